@@ -1,0 +1,93 @@
+"""`export`: a model as ARPA, a store as a file of counts."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from tallygram.api.loading import opened
+from tallygram.api.model import Model
+from tallygram.api.store import Store
+from tallygram.errors import TallygramError, warn
+from tallygram.formats.arpa_writer import write_arpa
+from tallygram.model.compiled import CompiledModel
+from tallygram.runtime.budget import Budget
+from tallygram.runtime.files import STDIN, PathLike, absolute, open_input, suffix
+from tallygram.runtime.outputs import check_new_file, compressor, new_file
+from tallygram.runtime.progress import progress_bar
+
+_KENLM_ORDERS = range(2, 7)
+_ARPA_START = rb"\\data\\\nngram 1=\d+\n"
+_COUNTS_START = rb"[^\t\n]+\t\d+\n"
+
+
+def export(
+    source: Model | Store | PathLike,
+    output: PathLike,
+    *,
+    force: bool = False,
+    memory: int | str | None = None,
+    workers: int | None = None,
+    temp: PathLike | None = None,
+    progress: bool = False,
+) -> None:
+    """A model becomes ARPA text, and a store `ngram TAB count` lines, or ARPA if so named.
+
+    The output is compressed if its name ends in .gz, .bz2, .xz or .zst. "-" is standard output.
+    """
+    path, budget = os.fspath(output), Budget.of(memory, workers)
+    if not isinstance(source, Model | Store):
+        source = opened(source)
+    if isinstance(source, Store) and suffix(path) != ".arpa":
+        from tallygram.formats.counts_writer import write_counts
+
+        tables = source.current.tables
+        rows = sum(source.info()["ngrams"])
+        with (
+            _output(path, force, "a file of counts", _COUNTS_START) as file,
+            progress_bar("Exporting", rows, " n-grams", progress) as advance,
+        ):
+            write_counts(tables, file, compressor(path), budget.workers, advance)
+        return
+    if suffix(path) in (".tsv", ".csv"):
+        raise TallygramError("a model holds no counts; export its store, or name an .arpa file")
+    with _output(path, force, "an ARPA file", _ARPA_START) as file:
+        if isinstance(source, Store):
+            source = source.build(memory=memory, workers=workers, temp=temp, progress=progress)
+        _export_arpa(source, file, path, budget, progress)
+
+
+def _export_arpa(model: Model, file: IO[bytes], path: str, budget: Budget, progress: bool) -> None:
+    predictor = model.predictor
+    if not isinstance(predictor, CompiledModel) or not predictor.file.backs_off_properly:
+        raise TallygramError(
+            f"{model.smoothing} has no ARPA form; build with --smoothing kneser-ney to export"
+        )
+    if not model.tokenizer.is_literal or model.tokenizer.lowercase:
+        warn(
+            "ARPA cannot carry a tokenizer: its users must tokenise their text as this model does "
+            f"({model.tokenizer}); `tallygram tokenize` does so"
+        )
+    if model.order not in _KENLM_ORDERS:
+        warn(
+            f"a default build of KenLM loads orders 2 to 6, and this model has order {model.order}"
+        )
+    rows = sum(predictor.file.description["ngrams"])
+    with progress_bar("Exporting", rows, " n-grams", progress) as advance:
+        write_arpa(predictor.file, file, compressor(path), budget.workers, advance)
+
+
+@contextmanager
+def _output(path: str, force: bool, kind: str, start: bytes) -> Iterator[IO[bytes]]:
+    def is_ours(path: str) -> bool:
+        with open_input(path) as file:
+            return re.match(start, file.read(1 << 16)) is not None
+
+    if path == STDIN:
+        yield sys.stdout.buffer
+        return
+    check_new_file(absolute(path), force, kind, is_ours)
+    with new_file(absolute(path)) as file:
+        yield file

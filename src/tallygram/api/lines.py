@@ -1,0 +1,88 @@
+"""Streams a file a line at a time through a model or a tokenizer."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+
+from tallygram.api.model import Model
+from tallygram.model.evaluation import sequence_sums
+from tallygram.model.protocol import TokenScores
+from tallygram.runtime.budget import worker_count
+from tallygram.runtime.files import STDIN, PathLike, decompressed, display_name, open_raw
+from tallygram.runtime.tasks import parallel_map
+from tallygram.text.decoding import Encoding, Origin, line_blocks
+from tallygram.text.markers import without_blanks
+from tallygram.text.reader import Reader
+from tallygram.text.scanner import Tokens
+from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import EOS
+
+
+def score_lines(
+    model: Model,
+    file: PathLike = STDIN,
+    *,
+    words: bool = False,
+    bos: bool = True,
+    eos: bool = True,
+    encoding: str = "utf-8",
+    encoding_errors: str = "strict",
+    workers: int | None = None,
+) -> Iterator[list[tuple[Any, ...]]]:
+    """Batches of (log10, tokens, oov) for each line, with each token's detail if `words`."""
+    tokenizer, has_bos = model.tokenizer, bos and model.predictor.uses_bos
+
+    def score(block: bytes) -> list[tuple[Any, ...]]:
+        lines = tokenizer.lines(Strings.of_bytes([block])).texts
+        tokens = tokenizer.tokenize_each(lines)
+        scores = model.predictor.score(tokens, bos, eos)
+        sums = sequence_sums(scores, has_bos)
+        columns = [sums.log10.tolist(), sums.tokens.tolist(), sums.oov.tolist()]
+        if words:
+            columns.append(_details(tokens, scores, has_bos))
+        return list(zip(*columns, strict=True))
+
+    tokens = oov = 0
+    with _blocks(os.fspath(file), Encoding(encoding, encoding_errors)) as (blocks, is_pipe):
+        for rows in parallel_map(score, blocks, workers or 1 if is_pipe else worker_count(workers)):
+            tokens, oov = tokens + sum(row[1] for row in rows), oov + sum(row[2] for row in rows)
+            yield rows
+    model.warn_if_unknown(oov, tokens)
+
+
+def _details(tokens: Tokens, scores: TokenScores, has_bos: bool) -> list[list[dict[str, Any]]]:
+    words, values = tokens.words.tolist(), list(zip(*(v.tolist() for v in scores[:3]), strict=True))
+    return [
+        [
+            {"token": token, "log10": log10, "matched": matched, "oov": oov}
+            for token, (log10, matched, oov) in zip(
+                [*words[first:last], EOS], values[start + has_bos : end - 1], strict=False
+            )
+        ]
+        for (first, last), (start, end) in zip(
+            pairwise(tokens.bounds.tolist()), pairwise(scores.bounds.tolist()), strict=True
+        )
+    ]
+
+
+@contextmanager
+def _blocks(path: str, encoding: Encoding) -> Iterator[tuple[Iterator[bytes], bool]]:
+    """Also says if it is a pipe, whose writer may wait for each answer before it sends more."""
+    with open_raw(path) as raw, decompressed(raw, display_name(path)) as stream:
+        is_pipe = not raw.seekable()
+        blocks = line_blocks(encoding.open(stream, path), Origin(path), encoding, promptly=is_pipe)
+        yield (block for block, _ in blocks), is_pipe
+
+
+def tokenized_lines(reader: Reader, inputs: list[str]) -> Iterator[str]:
+    """The text as the counter sees it: a sequence to a line, with spaces between tokens."""
+    for passage in reader.read_all(inputs):
+        sequences = reader.tokenizer.sequences(passage.documents)
+        scanned = reader.tokenizer.scan(sequences.texts)
+        tokens, _ = without_blanks(scanned, sequences.bounds, reader.tokenizer)
+        words = tokens.words.tolist()
+        lines = [" ".join(words[start:end]) for start, end in pairwise(tokens.bounds.tolist())]
+        if lines:
+            yield "\n".join(lines) + (" " if passage.unfinished else "\n")

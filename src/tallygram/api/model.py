@@ -1,0 +1,286 @@
+"""`Model`: scoring, prediction and generation, the same for every kind of model."""
+
+import math
+import random
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tallygram.errors import TallygramError, check_choice, check_range, warn
+from tallygram.model import evaluation
+from tallygram.model.evaluation import Evaluation
+from tallygram.model.layout import STUPID_BACKOFF
+from tallygram.model.protocol import Predictor, Sampling
+from tallygram.model.sampling import LN10, most_likely
+from tallygram.runtime.arrays import F64
+from tallygram.runtime.budget import worker_count
+from tallygram.runtime.files import PathLike
+from tallygram.runtime.tasks import parallel_map
+from tallygram.text import decoding
+from tallygram.text.passages import Passage, from_texts, string_batches
+from tallygram.text.reader import Reader
+from tallygram.text.sources import as_paths
+from tallygram.text.strings import Strings, not_text
+from tallygram.text.tokenizer import SPLITS, Tokenizer
+from tallygram.text.vocabulary import BOS, EOS, UNK
+
+_MOSTLY_UNKNOWN = 0.2
+
+
+class TokenScore(NamedTuple):
+    log10: float
+    matched: int
+    oov: bool
+
+
+class Model:
+    """A language model. Get one from `tallygram.load`, `tallygram.train` or `Store.build`."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        path: str | None = None,
+        reopen: Callable[[], "Model"] | None = None,
+    ) -> None:
+        self._predictor: Predictor | None = predictor
+        self.path, self._reopen = path, reopen
+        self.order, self.smoothing = predictor.order, predictor.smoothing
+        self.tokenizer: Tokenizer = predictor.tokenizer
+        self._is_verbatim = self.tokenizer.is_literal and not self.tokenizer.lowercase
+
+    @property
+    def predictor(self) -> Predictor:
+        if self._predictor is None:
+            raise TallygramError("the model is closed")
+        return self._predictor
+
+    def score(self, text: str, bos: bool = True, eos: bool = True) -> float:
+        """The log10 probability of the text as one sequence."""
+        try:
+            data = str.encode(text if self._is_verbatim else self.tokenizer.normalise(text))
+        except (TypeError, AttributeError, UnicodeEncodeError) as error:
+            raise not_text(error) from None
+        return self._score_text(data, bos, eos)
+
+    @cached_property
+    def _score_text(self) -> Callable[[bytes, bool, bool], float]:
+        predictor, tokenizer = self.predictor, self.tokenizer
+
+        def as_batch(text: bytes, bos: bool, eos: bool) -> float:
+            tokens = tokenizer.scan(Strings.of_bytes([text]))
+            return float(predictor.score(tokens, bos, eos).log10.sum(dtype=np.float64))
+
+        return predictor.text_scorer() or as_batch
+
+    def score_batch(
+        self, texts: Iterable[str], workers: int | None = None, bos: bool = True, eos: bool = True
+    ) -> F64:
+        """`score` for each text of a list, an iterable or an Arrow column. A null scores NaN."""
+        predictor = self.predictor
+
+        def score(batch: tuple[Strings, np.ndarray | None]) -> F64:
+            strings, nulls = batch
+            scores = predictor.score(self.tokenizer.tokenize_each(strings), bos, eos)
+            sums = evaluation.totals(scores.log10, scores.bounds, np.float64)
+            return sums if nulls is None else np.where(nulls, np.nan, sums)
+
+        batches = string_batches(texts, decoding.BLOCK_BYTES // 4)
+        return np.concatenate([np.empty(0), *parallel_map(score, batches, worker_count(workers))])
+
+    def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:
+        """For each token and </s>: its log10, the length of the n-gram matched, and if unknown."""
+        scores = self.predictor.score(self.tokenizer.tokenize_each(Strings.of([text])), bos, eos)
+        places = slice(int(bos and self.predictor.uses_bos), -1)
+        return list(map(TokenScore, *(values[places].tolist() for values in scores[:3])))
+
+    def explain(self, text: str, bos: bool = True, eos: bool = True) -> list[dict[str, Any]]:
+        """`full_scores` with each token, the n-gram that matched and the back-offs paid."""
+        predictor, details = self.predictor, []
+        history = [BOS] if bos and predictor.uses_bos else []
+        tokens = [*self.tokenizer.tokenize(text), EOS]
+        for token, score in zip(tokens, self.full_scores(text, bos, eos), strict=False):
+            paid = predictor.explain(history, score.matched)
+            history = [*history[-self.order :], UNK if score.oov else token]
+            details.append(
+                {
+                    "token": token,
+                    **score._asdict(),
+                    "ngram": " ".join(history[len(history) - score.matched :]),
+                    "backoffs": [{"history": " ".join(h), "log10": cost} for h, cost in paid],
+                }
+            )
+        return details
+
+    def perplexity(
+        self, texts: str | Iterable[str], split: str | None = None, workers: int | None = None
+    ) -> float | None:
+        """Over all the tokens of one document or many. None if there are no tokens."""
+        return self.evaluate(texts, split, workers).perplexity
+
+    def evaluate(
+        self, texts: str | Iterable[str], split: str | None = None, workers: int | None = None
+    ) -> Evaluation:
+        """Perplexity with and without unknown words, and the numbers of both kinds of token."""
+        tokenizer = self._splitting(split)
+        passages = from_texts([texts] if isinstance(texts, str) else texts, tokenizer)
+        return self._pooled(passages, tokenizer, workers)
+
+    def evaluate_files(
+        self,
+        inputs: PathLike | Iterable[PathLike],
+        split: str | None = None,
+        workers: int | None = None,
+        *,
+        encoding: str = "utf-8",
+        encoding_errors: str = "strict",
+        text_column: str | None = None,
+    ) -> Evaluation:
+        """`evaluate` on any input that `count` reads."""
+        tokenizer = self._splitting(split)
+        reader = Reader(tokenizer, decoding.Encoding(encoding, encoding_errors), text_column)
+
+        return self._pooled(reader.read_all(as_paths(inputs)), tokenizer, workers)
+
+    def perplexity_batch(
+        self, texts: Iterable[str], split: str | None = None, workers: int | None = None
+    ) -> F64:
+        """Each document's own perplexity; NaN for a null or one with no tokens."""
+        tokenizer = self._splitting(split)
+        passages = from_texts(texts, tokenizer, blank_if_empty=False)
+        sums = evaluation.document_sums(self.predictor, tokenizer, passages, worker_count(workers))
+        return np.concatenate([np.empty(0), *(batch.perplexities() for batch in sums)])
+
+    def _splitting(self, split: str | None) -> Tokenizer:
+        if split is None:
+            return self.tokenizer
+        check_choice("split", split, SPLITS)
+        return replace(self.tokenizer, split=split)
+
+    def _pooled(
+        self, passages: Iterable[Passage], tokenizer: Tokenizer, workers: int | None
+    ) -> Evaluation:
+        sums = evaluation.document_sums(self.predictor, tokenizer, passages, worker_count(workers))
+        result = evaluation.pooled(sums)
+        if self.smoothing == STUPID_BACKOFF:
+            warn("stupid backoff's scores are not probabilities, so this is not a true perplexity")
+        self.warn_if_unknown(result.oov, result.tokens)
+        return result
+
+    def warn_if_unknown(self, oov: int, tokens: int) -> None:
+        if oov > _MOSTLY_UNKNOWN * tokens:
+            warn(
+                f"{oov / tokens:.0%} of the tokens are unknown to the model; check that the text "
+                f"has the language, case and spacing it was trained on (tokenizer: {self.tokenizer})"
+            )
+
+    def next_words(
+        self, context: str = "", top: int | None = 10, bos: bool = True, starts_with: str = ""
+    ) -> list[tuple[str, float]]:
+        """The likeliest next tokens with their probabilities; all possible ones if `top` is None."""
+        words, log10, _ = self.predictor.predict(self._context(context, bos))
+        if top is not None:
+            check_range("top", top, 0)
+        total = 1.0
+        if not self.predictor.is_normalised and np.isfinite(best := log10.max(initial=-np.inf)):
+            log10 -= best
+            total = float(np.exp(log10 * np.float32(LN10)).sum(dtype=np.float64))
+        start = self.tokenizer.normalise(starts_with)
+        start = start if self.tokenizer.name != "words" else start.replace("’", "'")
+        allowed = words.starting_with(start) if start else None
+        scores = log10 if allowed is None else log10[allowed]
+        best_places = most_likely(scores, len(scores) if top is None else top)
+        places = best_places if allowed is None else allowed[best_places]
+        return [
+            (words[place], math.pow(10, min(score, 99)) / total)
+            for place, score in zip(places.tolist(), log10[places].tolist(), strict=True)
+        ]
+
+    def generate(
+        self,
+        prompt: str = "",
+        *,
+        sentences: int = 1,
+        max_tokens: int = 200,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        bos: bool = True,
+        separator: str = " ",
+    ) -> str:
+        """The prompt, continued to the end of its sentence and then by further ones.
+
+        `max_tokens` bounds each sentence. The same seed gives the same text.
+        """
+        check_range("sentences", sentences, 1)
+        check_range("max-tokens", max_tokens, 0)
+        sampling = Sampling(temperature, top_k, 1.0 if top_p is None else top_p)
+        state = np.array([random.Random(seed).getrandbits(63)])
+        texts, join = [], self.tokenizer.join
+        for _ in range(sentences):
+            context = self._context(prompt, bos)
+            drawn = self.predictor.sample(context, max_tokens, sampling, state)
+            given = [token for token in context if token not in (BOS, EOS)]
+            text, opening = join(given + [word for word in drawn if word != EOS]), join(given)
+            # The prompt stays as typed, though the tokenizer may have lowered or respaced it.
+            if prompt and text.startswith(opening) and "s>" not in prompt:
+                text = (prompt if opening.endswith(" ") else prompt.rstrip()) + text[len(opening) :]
+            texts.append(text)
+            prompt, bos = "", True
+        return separator.join(filter(None, texts))
+
+    def _context(self, text: str, bos: bool) -> list[str]:
+        tokens = self.tokenizer.phrase(text) if text != "" else []
+        if not self.predictor.uses_bos:
+            return [token for token in tokens if token != BOS]
+        return [BOS, *tokens] if bos and tokens[:1] != [BOS] else tokens
+
+    def tokenize(self, text: str) -> list[str]:
+        return self.tokenizer.tokenize(text)
+
+    def info(self) -> dict[str, Any]:
+        predictor = self.predictor
+        markers = [BOS] * predictor.uses_bos + [EOS] * predictor.uses_eos
+        return {
+            "kind": "model",
+            "path": self.path,
+            "order": self.order,
+            "smoothing": self.smoothing,
+            **self.tokenizer.described(),
+            "markers": markers,
+            **predictor.info(),
+        }
+
+    def export(self, output: PathLike, *, force: bool = False, **resources: Any) -> None:
+        """Write ARPA text, compressed if the name ends in .gz, .bz2, .xz or .zst."""
+        from tallygram.api.exporting import export
+
+        export(self, output, force=force, **resources)
+
+    def close(self) -> None:
+        """The file is unmapped once calls under way in other threads have returned."""
+        self._predictor = None
+        self.__dict__.pop("_score_text", None)
+
+    def __contains__(self, word: str) -> bool:
+        return self.predictor.knows(word)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Callable[[], "Model"], tuple[()]]:
+        if self._reopen is None:
+            raise TallygramError(
+                "a model pickles by its path, and this has none; build it to a file"
+            )
+        return self._reopen, ()
+
+    def __repr__(self) -> str:
+        where = "closed" if self._predictor is None else self.path or "temporary"
+        return f"<Model {where}: order {self.order}, {self.smoothing}, tokenizer {self.tokenizer}>"

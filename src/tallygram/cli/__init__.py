@@ -1,0 +1,82 @@
+"""The command line: thin wrappers over the Python API. Nothing heavy is imported for --help."""
+
+import logging
+import os
+import sys
+import warnings
+from typing import NoReturn
+
+import click
+
+from tallygram import __version__
+from tallygram.cli import counting, inspecting, modelling, querying, scoring
+from tallygram.errors import TallygramError, TallygramWarning
+
+_SECTIONS = {
+    "Make counts": counting.COMMANDS,
+    "Query counts": querying.COMMANDS,
+    "Make models": modelling.COMMANDS,
+    "Use models": scoring.COMMANDS,
+    "Inspect": inspecting.COMMANDS,
+}
+
+
+class _Sectioned(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:11}", c.get_short_help_str(64)) for c in commands])
+
+
+@click.group(
+    cls=_Sectioned,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="tallygram")
+def tallygram() -> None:
+    """Count n-grams into Parquet, query them with SQL, and score and generate text."""
+
+
+def main() -> NoReturn:
+    # No command multiplies large matrices, and starting these threads slows every start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    logger = logging.getLogger("tallygram")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    warnings.simplefilter("default", TallygramWarning)
+    warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+    try:
+        status = tallygram.main(prog_name="tallygram", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Stopped. A job that counts carries on if you run it again.", err=True)
+        os._exit(130)  # without waiting for the tasks under way
+    except BrokenPipeError:
+        os._exit(141)
+    except TallygramError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(_describe(error))
+    except MemoryError:
+        _fail("out of memory; give a lower --memory or fewer --workers")
+    sys.exit(status or 0)
+
+
+def _describe(error: OSError) -> str:
+    import errno
+
+    text = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{text}; free some disk space or use --temp, then run the same command again"
+    return text
+
+
+def _fail(message: str) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    sys.exit(1)

@@ -1,0 +1,85 @@
+"""Commands that make or convert a model."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import tallygram
+from tallygram.cli import options
+from tallygram.cli.options import flag, given
+from tallygram.cli.printing import summarise
+
+if TYPE_CHECKING:
+    from tallygram.api.model import Model
+
+_quantize = click.option(
+    "--quantize", type=int, metavar="BITS", help="Round probabilities to 4-16 bits; 8 is usual."
+)
+_estimating = options.group(
+    options.smoothing,
+    click.option("--prune", metavar="0,0,1", help="For each order, drop counts up to this."),
+    click.option("--vocabulary", metavar="FILE", help="Keep only n-grams of these words."),
+    flag("--no-eos", "Leave </s> out, as textbooks do."),
+    _quantize,
+    click.option("--vocab-pad", type=int, metavar="N", help="Smooth as if there were N words."),
+    flag("--no-interpolate-unigrams", "Give all the spare unigram mass to <unk>, as SRILM does."),
+    click.option(
+        "--discount-fallback",
+        metavar="0.5,1,1.5",
+        help="Discounts for an order whose own cannot be estimated.",
+    ),
+)
+
+
+@click.command()
+@click.argument("source")
+@options.output("MODEL")
+@click.option("--order", type=int, metavar="N", help="Default: the store's order.")
+@_estimating
+@options.resources
+def build(**settings: Any) -> None:
+    """Build a model from a store."""
+    started = time.monotonic()
+    _summarise(tallygram.build(**given(settings), progress=True), settings["output"], started)
+
+
+@click.command()
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@options.output("MODEL")
+@click.option("--counts", metavar="STORE", help="Keep the counts here.")
+@options.order
+@options.reading
+@options.min_count
+@_estimating
+@options.resources
+@options.cluster
+def train(**settings: Any) -> None:
+    """Count text and build a model, in one step."""
+    started = time.monotonic()
+    _summarise(tallygram.train(**given(settings), progress=True), settings["output"], started)
+
+
+@click.command()
+@click.argument("source")
+@options.output("FILE")
+@options.resources
+def export(**settings: Any) -> None:
+    """Write a model as ARPA, or a store as lines of counts.
+
+    FILE is compressed if it ends in .gz, .bz2, .xz or .zst; - is standard output.
+    """
+    tallygram.export(**given(settings), progress=True)
+
+
+def _summarise(model: "Model", name: str, started: float) -> None:
+    from tallygram.runtime.budget import format_size
+
+    info = model.info()
+    summarise(
+        f"{name}: {info['smoothing']}, order {info['order']}, {sum(info['ngrams']):,} n-grams "
+        f"({format_size(info['bytes'])}, {time.monotonic() - started:.1f} s)."
+    )
+
+
+COMMANDS = [build, train, export]

@@ -1,0 +1,97 @@
+"""Options that several commands share. Each has the name of the API's keyword."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def group(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out what was not given, so that the API's defaults are the only ones."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def flag(name: str, text: str) -> Decorator:
+    """--no-x sets x to False; any other flag sets its name to True."""
+    keyword = name.removeprefix("--").removeprefix("no-").replace("-", "_")
+    value = not name.startswith("--no-")
+
+    def resolve(_context: click.Context, _option: click.Parameter, is_set: bool) -> bool | None:
+        return value if is_set else None
+
+    return click.option(name, keyword, is_flag=True, callback=resolve, help=text)
+
+
+def choice(name: str, values: str, text: str) -> Decorator:
+    return click.option(name, type=click.Choice(values.split(), case_sensitive=False), help=text)
+
+
+def output(what: str) -> Decorator:
+    return group(
+        click.option("-o", "--output", required=True, metavar=what, help="Where to write."),
+        flag("--force", "Replace an earlier output."),
+    )
+
+
+workers = click.option("--workers", type=int, metavar="N", help="Threads. Default: all cores.")
+resources = group(
+    click.option("--memory", metavar="SIZE", help="Memory budget, 512M or more. Default: 2G."),
+    workers,
+    click.option("--temp", metavar="DIR", help="Scratch folder. Default: beside the output."),
+)
+cluster = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+encoding = group(
+    click.option("--encoding", metavar="NAME", help="The input's encoding. Default: utf-8."),
+    choice("--encoding-errors", "strict replace", "Refuse bad bytes (default), or replace them."),
+)
+text_column = click.option(
+    "--text-column", metavar="NAME", help="In JSON Lines, Parquet, CSV and TSV. Default: text."
+)
+tokenizer = click.option(
+    "--tokenizer",
+    metavar="NAME",
+    help="words (default), whitespace, chars, hf:FILE or spm:FILE.",
+)
+stored_split = choice("--split", "lines sentences documents", "Default: as the model was trained.")
+reading = group(
+    tokenizer,
+    choice("--split", "lines sentences documents", "What makes one sequence. Default: lines."),
+    flag("--lowercase", "Fold the text to lower case."),
+    text_column,
+    encoding,
+    flag("--skip-markers", "Drop <s> and </s> inside sentences, instead of refusing them."),
+)
+order = click.option("--order", type=int, metavar="N", help="Longest n-gram, 1 to 16. Default: 5.")
+min_count = click.option("--min-count", type=int, metavar="K", help="Keep counts of K or more.")
+smoothing = group(
+    choice("--smoothing", "kneser-ney stupid-backoff mle", "For counts. Default: kneser-ney."),
+    click.option("--alpha", type=float, help="Stupid backoff's factor. Default: 0.4."),
+)
+model = group(
+    click.argument("model"),
+    smoothing,
+    click.option("--order", type=int, metavar="N", help="For a store. Default: the store's order."),
+)
+output_format = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "tsv", "json"], case_sensitive=False),
+    default="table",
+    help="json is one object per line. Default: table.",
+)
+results = group(
+    output_format,
+    click.option("-o", "--output", metavar="FILE", help="Write .parquet, .csv, .tsv or .xlsx."),
+    flag("--force", "Replace an earlier output."),
+)

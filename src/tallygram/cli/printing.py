@@ -1,0 +1,125 @@
+"""Prints rows as a table, CSV, TSV or JSON lines, a batch at a time."""
+
+import csv
+import json
+import math
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import IO, Any
+
+import click
+
+Row = Sequence[Any]
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_TSV_BREAKS = re.compile(r"[\t\r\n]")
+
+
+def print_rows(
+    columns: Sequence[str], batches: Iterable[Sequence[Row]], style: str, out: IO[str] | None = None
+) -> None:
+    """A table takes its column widths from the first batch."""
+    out = out or sys.stdout
+    table = _Table(columns)
+    writer = csv.writer(out, lineterminator="\n")
+    if style == "csv":
+        writer.writerow(columns)
+    elif style == "tsv":
+        out.write(_tsv_line(columns))
+    for rows in batches:
+        if style == "csv":
+            writer.writerows(rows)
+        elif style == "tsv":
+            out.write("".join(map(_tsv_line, rows)))
+        elif style == "json":
+            out.write("".join(json_line(dict(zip(columns, row, strict=True))) for row in rows))
+        elif rows:
+            out.write(table.format(rows))
+        out.flush()
+    if style == "table" and not table.widths:
+        out.write(table.format([]))
+
+
+def json_line(value: Any) -> str:
+    try:
+        return _ENCODER.encode(value) + "\n"
+    except ValueError:
+        return _ENCODER.encode(_finite(value)) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    return float(value) if hasattr(value, "as_integer_ratio") else str(value)
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _tsv_line(row: Row) -> str:
+    """Never quoted, as in count files; the tabs and line breaks that no token holds are escaped."""
+    return (
+        "\t".join(
+            _escaped(_TSV_BREAKS, v) if type(v) is str else "" if v is None else str(v) for v in row
+        )
+        + "\n"
+    )
+
+
+def _escaped(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def cell(value: Any) -> str:
+    if type(value) is float:
+        return f"{value:.6f}" if abs(value) >= 1e-3 or value == 0 else f"{value:.3e}"
+    if type(value) is int:
+        return str(value)
+    # Corpus text must not be able to drive the terminal.
+    return "" if value is None else _escaped(_CONTROL, str(value))
+
+
+class _Table:
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns = columns
+        self.widths: list[int] = []
+        self._is_text: list[bool] = []
+
+    def format(self, rows: Sequence[Row]) -> str:
+        values = list(zip(*rows, strict=True)) or [() for _ in self._columns]
+        columns = [list(map(cell, column)) for column in values]
+        if not self.widths:
+            columns = [
+                [cell(name), *cells] for name, cells in zip(self._columns, columns, strict=True)
+            ]
+            self.widths = [max(map(_width, cells)) for cells in columns]
+            self._is_text = [any(isinstance(value, str) for value in column) for column in values]
+        padded = [
+            [text + " " * (width - _width(text)) for text in cells]
+            if is_text
+            else [text.rjust(width) for text in cells]
+            for cells, width, is_text in zip(columns, self.widths, self._is_text, strict=True)
+        ]
+        return "".join(["  ".join(line).rstrip(" ") + "\n" for line in zip(*padded, strict=True)])
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0
+        if unicodedata.combining(character)
+        else 1 + (unicodedata.east_asian_width(character) in "WF")
+        for character in text
+    )
+
+
+def summarise(message: str) -> None:
+    click.echo(message, err=True)

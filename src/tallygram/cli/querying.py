@@ -1,0 +1,91 @@
+"""Commands that query a store."""
+
+from typing import Any
+
+import click
+
+import tallygram
+from tallygram.cli import options
+from tallygram.cli.options import flag, given
+from tallygram.cli.printing import print_rows
+
+
+@click.command()
+@click.argument("store", required=False)
+@click.argument("text", metavar="[SQL]", required=False)
+@click.option("--file", metavar="FILE", help="Read the SQL from a file, or from -.")
+@click.option("--query", metavar="NAME", help="Run a named query.")
+@click.option("--param", multiple=True, metavar="NAME=VALUE", help="A value for $NAME.")
+@flag("--list", "List the named queries and their parameters.")
+@click.option("--reference", metavar="STORE", help="A second store, in the schema `reference`.")
+@options.results
+def sql(
+    store: str | None,
+    text: str | None,
+    file: str | None,
+    query: str | None,
+    param: tuple[str, ...],
+    reference: str | None,
+    **results: Any,
+) -> None:
+    """Run SQL, or a named query, on a store.
+
+    The views are ngrams1, ngrams2, ... (w1, w2, ..., count), ngrams (n, ngram, prefix, word,
+    count) and totals (words, tokens, sentences, documents).
+    """
+    if results.pop("list"):
+        _list_queries(results["style"])
+        return
+    if store is None or [text, file, query].count(None) != 2:
+        raise click.UsageError("give a STORE and one of SQL, --file or --query; or use --list")
+    for pair in param:
+        if "=" not in pair:
+            raise click.BadParameter(f"write NAME=VALUE, not {pair!r}", param_hint="--param")
+    from tallygram.cli.results import deliver
+    from tallygram.store.queries import Query
+    from tallygram.text.decoding import read_text
+
+    values, opened = dict(pair.split("=", 1) for pair in param), tallygram.open(store)
+    own = Query(file or "the SQL", read_text(file) if file else text or "")
+    if query or own.parameters:
+        deliver(opened.query(query or own, values, reference=reference), **results)
+    else:
+        deliver(opened.sql(own.sql, values, reference=reference), **results)
+
+
+def _list_queries(style: str) -> None:
+    from tallygram.store.queries import library
+
+    rows = [
+        (name, query.summary, " ".join(f"{p.name}={p.default or '...'}" for p in query.parameters))
+        for name, query in library().items()
+    ]
+    if style == "table":
+        click.echo(
+            "\n".join(
+                f"{name}\n    {summary}\n    {given}".rstrip() for name, summary, given in rows
+            )
+        )
+    else:
+        print_rows(["query", "summary", "parameters"], [rows], style)
+
+
+@click.command()
+@click.argument("store")
+@click.argument("pattern")
+@click.option("--top", type=int, metavar="N", help="How many to show. Default: 10.")
+@flag("--ignore-case", "Match any letter case.")
+@flag("--words-only", "Let * match words only, not punctuation or markers.")
+@options.results
+def lookup(store: str, style: str, output: str | None, force: bool | None, **search: Any) -> None:
+    r"""Look up a phrase, in which * stands for any token.
+
+    For example "seems to have *" or "* of the *". <s> and </s> are the start and the end of a
+    sentence, and \* is a star.
+    """
+    from tallygram.cli.results import deliver
+
+    deliver(tallygram.open(store).lookup_table(**given(search)), style, output, force)
+
+
+COMMANDS = [sql, lookup]

@@ -1,0 +1,85 @@
+"""Sends a query's result to standard output, or to a Parquet, CSV, TSV, JSON or Excel file."""
+
+import io
+import math
+import os
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain
+from typing import IO, Any
+
+from tallygram.cli.printing import Row, print_rows
+from tallygram.errors import TallygramError, check_choice
+from tallygram.runtime.files import absolute
+from tallygram.runtime.outputs import check_new_file, new_file
+from tallygram.store.sql import plain_errors
+from tallygram.text.sources import is_in_store
+
+_BATCH_ROWS = 10_000
+_STYLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "json", ".json": "json"}
+_EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
+
+
+def deliver(relation: Any, style: str, output: str | None, force: bool | None) -> None:
+    if relation is None:  # a statement with no result
+        return
+    with plain_errors():
+        if output is None:
+            print_rows(relation.columns, _batches(relation), style)
+            return
+        ending = os.path.splitext(output)[1].lower()
+        check_choice("kind of output", ending, [".parquet", ".xlsx", *_STYLES])
+        # A table of results carries no mark of ours, but a store's own files must be safe.
+        check_new_file(
+            absolute(output), bool(force), "a result", lambda path: not is_in_store(path)
+        )
+        with new_file(absolute(output)) as file:
+            if ending == ".parquet":
+                _write_parquet(relation, file)
+            elif ending == ".xlsx":
+                _write_excel(relation, file)
+            else:
+                text = io.TextIOWrapper(file, "utf-8", newline="")
+                print_rows(relation.columns, _batches(relation), _STYLES[ending], text)
+                text.detach()
+
+
+def _batches(relation: Any) -> Iterator[list[Row]]:
+    while rows := relation.fetchmany(_BATCH_ROWS):
+        yield rows
+
+
+def _write_parquet(relation: Any, file: IO[bytes]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    batches = relation.to_arrow_reader(1 << 18)
+    # sum() gives a 128-bit integer, which other programs would read as a decimal or a float.
+    kinds = zip(batches.schema, map(str, relation.types), strict=True)
+    schema = pa.schema(f.with_type(pa.int64()) if kind == "HUGEINT" else f for f, kind in kinds)
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        try:
+            for batch in batches:
+                writer.write_batch(batch.cast(schema))
+        except pa.ArrowInvalid as error:
+            raise TallygramError(f"the result cannot be written as Parquet: {error}") from None
+
+
+def _write_excel(relation: Any, file: IO[bytes]) -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        rows = (row for batch in _batches(relation) for row in batch)
+        for number, row in enumerate(chain([relation.columns], rows)):
+            for column, value in enumerate(row):
+                if type(value) in (int, float, Decimal) and math.isfinite(value):
+                    failed = sheet.write_number(number, column, value)
+                else:  # always as text, so that "=1+1" is no formula and "1/2" no date
+                    failed = value is not None and sheet.write_string(number, column, str(value))
+                if failed:
+                    raise TallygramError(
+                        f"Excel holds {_EXCEL_ROWS:,} rows and {_EXCEL_CHARACTERS:,} characters in "
+                        "a cell; write .parquet or .csv instead"
+                    )

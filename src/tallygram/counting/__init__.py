@@ -1,0 +1,1 @@
+"""From tokens to count tables: chunks, sorted runs, partitions and resumable jobs."""

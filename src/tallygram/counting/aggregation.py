@@ -1,0 +1,113 @@
+"""Drives the second stage: runs in, the files of a store out."""
+
+import os
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from tallygram.counting.jobs import Job, Task
+from tallygram.counting.partitions import KeyRange, Output, choose_bounds, merge_range, write_range
+from tallygram.counting.runs import ROW_BYTES, LostWorkError, Run
+from tallygram.runtime.arrays import spans
+from tallygram.runtime.files import is_remote
+from tallygram.store.manifest import TableFile
+
+# A task reads a slice of at most this many chains. More are first merged in rounds, or the
+# slices would shrink to a few rows each.
+FAN_IN = 128
+LEAST_RANGE_WEIGHT = 100_000 * ROW_BYTES
+# Ranges of this size sort in the processor's cache; only very large jobs take larger ones.
+_BEST_RANGE_WEIGHT = 2_000_000 * ROW_BYTES
+_MANY_RANGES = 2000
+
+# Runs whose keys do not overlap, in key order.
+Chain = list[Run]
+
+
+@dataclass(frozen=True)
+class Aggregated:
+    files: list[TableFile]
+    sums: dict[str, int]
+    totals: dict[str, int]
+    has_markers: bool
+
+
+def aggregate(job: Job, chains: list[Chain], output: Output, stage: str = "tables") -> Aggregated:
+    chains = _merged(job, [chain for chain in chains if chain], stage)
+    (ranges,) = _plan_ranges(job, [chains], stage)
+    tasks = []
+    for number, keys in enumerate(ranges):
+        runs = _overlapping(chains, keys, output.prefix_sums)
+        call = partial(write_range, runs, keys, number, output, job.scratch)
+        tasks.append(Task(f"{stage}-{number}", call, _share(chains, ranges), _paths(runs)))
+    results = job.run("Writing tables", tasks, sum(task.work for task in tasks))
+    files = [TableFile(**file) for result in results for file in result["files"]]
+    for file in [] if is_remote(output.folder) else files:
+        if not os.path.isfile(path := f"{output.folder}/{file.path}"):
+            raise LostWorkError(f"{path} has gone; every worker must see the output's folder")
+    sums: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
+    for result in results:
+        sums.update(result["sums"])
+        totals.update(result["totals"])
+    files.sort(key=lambda file: (len(file.table), file.path))
+    has_markers = any(result["has_markers"] for result in results)
+    return Aggregated(files, dict(sorted(sums.items())), dict(totals), has_markers)
+
+
+def _merged(job: Job, chains: list[Chain], stage: str) -> list[Chain]:
+    while len(chains) > FAN_IN:
+        stage += "-merge"
+        size = -(-len(chains) // -(-len(chains) // FAN_IN))
+        groups = [chains[start:end] for start, end in spans(len(chains), size)]
+        tasks, owners = [], []
+        for group, ranges in enumerate(_plan_ranges(job, groups, stage)):
+            for number, keys in enumerate(ranges):
+                name, runs = f"{stage}-{group}-{number}", _overlapping(groups[group], keys, False)
+                if runs:
+                    call = partial(merge_range, runs, keys, name, job.scratch)
+                    tasks.append(Task(name, call, _share(groups[group], ranges), _paths(runs)))
+                    owners.append(group)
+        chains = [[] for _ in groups]
+        results = job.run("Merging runs", tasks, sum(task.work for task in tasks))
+        for group, merged in zip(owners, results, strict=True):
+            chains[group] += merged
+    return chains
+
+
+def _plan_ranges(job: Job, groups: list[list[Chain]], stage: str) -> list[list[KeyRange]]:
+    tasks = []
+    for number, chains in enumerate(groups):
+        runs = [run for chain in chains for run in chain]
+        count = _range_count(sum(run["weight"] for run in runs), job.workers, job.scratch.memory)
+        tasks.append(Task(f"{stage}-bounds-{number}", partial(choose_bounds, runs, count)))
+    return [
+        [KeyRange(start, end) for start, end in zip([[], *bounds], [*bounds, None], strict=True)]
+        for bounds in job.run("Choosing partitions", tasks, len(tasks), "tasks")
+    ]
+
+
+def _range_count(weight: int, workers: int, memory: int) -> int:
+    most = min(memory * 4 // 5, max(_BEST_RANGE_WEIGHT, weight // _MANY_RANGES))
+    evenly_shared = -(-weight // (most * workers)) * workers
+    return max(min(evenly_shared, -(-weight // min(LEAST_RANGE_WEIGHT, most))), 1)
+
+
+def _overlapping(chains: Sequence[Chain], keys: KeyRange, prefix_sums: bool) -> list[Run]:
+    runs = []
+    for chain in chains:
+        index = bisect_left(chain, keys.start, key=lambda run: run["last"])
+        while index < len(chain) and keys.needs(chain[index], prefix_sums):
+            runs.append(chain[index])
+            index += 1
+    return runs
+
+
+def _share(chains: Sequence[Chain], ranges: Sequence[KeyRange]) -> int:
+    return sum(run["rows"] for chain in chains for run in chain) // len(ranges)
+
+
+def _paths(runs: Sequence[Run]) -> list[str]:
+    return [run["path"] for run in runs]

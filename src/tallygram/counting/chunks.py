@@ -1,0 +1,143 @@
+"""The first stage: a chunk of text in, sorted runs out.
+
+A run holds the longest n-gram at each position; shorter ones are sums over its prefixes.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+import numpy as np
+
+from tallygram.counting.runs import Run, write_run
+from tallygram.counting.sorting import rows_at, sort_positions
+from tallygram.counting.summing import Scratch
+from tallygram.runtime.arrays import I32, spans
+from tallygram.store.rows import Packing
+from tallygram.text.markers import STOP, marked, without_blanks, without_typed_markers
+from tallygram.text.passages import Passage
+from tallygram.text.reader import Part, Reader
+from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import BOS, EOS, Interner, sort_words
+
+BYTES_PER_TOKEN = 64
+# Larger runs would sort more slowly, out of the processor's cache.
+MOST_TOKENS = 12_000_000
+_RESERVED = ("", BOS, EOS)
+_BOS_ID, _EOS_ID = _RESERVED.index(BOS), _RESERVED.index(EOS)
+
+
+@dataclass(frozen=True)
+class Counting:
+    reader: Reader
+    order: int
+    skip_markers: bool
+
+
+@dataclass
+class Chunk:
+    """Parts for the task to read, or passages that the driver had to read for it."""
+
+    parts: list[Part] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    # Its share of the input, for the progress bar.
+    stored_bytes: int = 0
+
+
+class Counted(TypedDict):
+    runs: list[Run]
+    # The first tokens, if the chunk starts within a sequence.
+    head: list[str]
+    # The last tokens, if it ends within one. Their n-grams are not yet counted.
+    tail: list[str]
+    documents: int
+    null_texts: int
+
+
+def count_chunk(chunk: Chunk, counting: Counting, name: str, scratch: Scratch) -> Counted:
+    counter = _Counter(counting, name, scratch)
+    for passage in chunk.passages or counting.reader.read_parts(chunk.parts):
+        counter.add(passage)
+    counter.flush()
+    return counter.counted
+
+
+def run_tokens(memory: int) -> int:
+    return min(memory // BYTES_PER_TOKEN, MOST_TOKENS)
+
+
+class _Counter:
+    def __init__(self, counting: Counting, name: str, scratch: Scratch) -> None:
+        self.counted = Counted(runs=[], head=[], tail=[], documents=0, null_texts=0)
+        self._counting, self._name, self._scratch = counting, name, scratch
+        self._wants_head: bool | None = None
+        self._reset()
+
+    def _reset(self) -> None:
+        self._interner = Interner(_RESERVED)
+        self._streams: list[I32] = [self._interner.add(Strings.of(self.counted["tail"]))]
+        self._size = len(self._streams[0])
+
+    def add(self, passage: Passage) -> None:
+        tokenizer = self._counting.reader.tokenizer
+        sequences = tokenizer.sequences(passage.documents)
+        tokens, _ = without_blanks(tokenizer.scan(sequences.texts), sequences.bounds, tokenizer)
+        ids, bounds = self._interner.add(tokens.words), tokens.bounds
+        if tokenizer.is_literal:
+            skip = self._counting.skip_markers
+            ids, bounds = without_typed_markers(ids, bounds, _BOS_ID, _EOS_ID, passage, skip)
+        stream = marked(ids, bounds, _BOS_ID, _EOS_ID, passage).ids
+        self._note_head(stream, passage)
+        self._streams.append(stream)
+        self._size += len(stream)
+        self.counted["documents"] += passage.new_documents
+        self.counted["null_texts"] += passage.null_texts
+        memory = self._scratch.memory
+        if self._size >= run_tokens(memory) or self._interner.nbytes >= memory // 6:
+            self.flush()
+
+    def _note_head(self, stream: I32, passage: Passage) -> None:
+        if self._wants_head is None:
+            self._wants_head = passage.continues
+        if self._wants_head:
+            head = self.counted["head"]
+            first = stream[: self._counting.order - 1 - len(head)].tolist()
+            self._wants_head = STOP not in first
+            head += self._spelled(first if self._wants_head else first[: first.index(STOP)])
+
+    def _spelled(self, ids: Sequence[int]) -> list[str]:
+        return [self._interner.words[word] for word in ids]
+
+    def flush(self) -> None:
+        order = self._counting.order
+        ids = np.concatenate([*self._streams, np.full(order, STOP, np.int32)])
+        last = ids[max(self._size - order + 1, 0) : self._size].tolist()
+        tail = last[len(last) - last[::-1].index(STOP) :] if STOP in last else last
+        size, words = self._size - len(tail), self._interner.words
+        self.counted["tail"] = self._spelled(tail)
+        self._reset()
+        words, ranks = sort_words(words)
+        ranks = np.append(ranks, np.int32(0))  # so that STOP, as an index, finds 0
+        for start, end in spans(len(ids), 1 << 16):
+            ids[start:end] = ranks.take(ids[start:end])
+        packing = Packing.of(order, len(words))
+        positions, is_first = sort_positions(ids, size, packing)
+        if len(positions) == 0:
+            return
+        starts = np.flatnonzero(is_first.view(bool))
+        positions, counts = positions.take(starts[:-1]), np.diff(starts)
+        del starts
+        rows = rows_at(ids, positions, words, packing, counts)
+        del ids, positions
+        runs = self.counted["runs"]
+        runs.append(write_run(f"{self._scratch.folder}/{self._name}-{len(runs)}.run", rows))
+
+
+def seam_ngrams(chunks: Sequence[Counted], order: int) -> Iterator[list[str]]:
+    """The n-grams that start in one chunk and end in a later one."""
+    for index, chunk in enumerate(chunks):
+        tokens, following = list(chunk["tail"]), index + 1
+        while tokens and tokens[-1] != EOS and len(tokens) < len(chunk["tail"]) + order - 1:
+            tokens += chunks[following]["head"]
+            following += 1
+        yield from (tokens[start : start + order] for start in range(len(chunk["tail"])))

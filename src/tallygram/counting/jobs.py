@@ -1,0 +1,234 @@
+"""Runs a job's tasks on any executor, and keeps a journal from which a killed job carries on.
+
+A task is a pure function from files to files. Its result is JSON, and the journal's line for it
+is the proof that it finished.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from tallygram.counting.summing import Scratch
+from tallygram.errors import TallygramError, import_extra, note
+from tallygram.runtime.budget import Budget
+from tallygram.runtime.files import PathLike, absolute, is_remote
+from tallygram.runtime.outputs import beside, sole_writer
+from tallygram.runtime.progress import progress_bar
+from tallygram.runtime.tasks import threads
+from tallygram.store.publishing import discard_generation
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where a job runs. None of it changes the rows."""
+
+    budget: Budget
+    temp: PathLike | None = None
+    scheduler: str | None = None
+    executor: Executor | None = None
+    progress: bool = False
+
+
+@dataclass(frozen=True)
+class Task(Generic[_Result]):
+    name: str
+    call: Callable[[], _Result]
+    work: int = 1
+    # Scratch files that can go once every task that lists them has finished.
+    consumes: Sequence[str] = ()
+
+
+class Job:
+    def __init__(self, output: str, fingerprint: str, resources: Resources) -> None:
+        self.output, self.fingerprint, self.progress = output, fingerprint, resources.progress
+        self.workers = resources.budget.workers
+        self._resources = resources
+        self._home = _home(output, resources.temp)
+        name = f".{Path(output).name}-{digest(output)}.tallygram-runs"
+        runs = Path(absolute(resources.temp), name) if resources.temp else self._home / "runs"
+        self.scratch = Scratch(str(runs), resources.budget.per_worker)
+        self.staging = output if is_remote(output) else str(self._home / "store")
+        self._finished: dict[str, Any] = {}
+        self._executor: Executor
+        self.is_resumed = False
+
+    @classmethod
+    @contextmanager
+    def start(cls, output: str, fingerprint: str, resources: Resources) -> Iterator["Job"]:
+        """The work is kept if the job is stopped or the disk fills, since a rerun can use it."""
+        job = cls(output, fingerprint, resources)
+        job._resume()
+        try:
+            with ExitStack() as stack:
+                job._executor = job._connect(stack)
+                yield job
+        except TallygramError:
+            job.discard()
+            raise
+        job._remove_folders()
+
+    @staticmethod
+    @contextmanager
+    def lock(output: str, resources: Resources) -> Iterator[None]:
+        with sole_writer(str(_home(output, resources.temp)) if is_remote(output) else output):
+            yield
+
+    @classmethod
+    def tidy(cls, output: str, resources: Resources) -> None:
+        """Remove what a job left when it was killed just after publishing."""
+        cls(output, "", resources)._remove_folders()
+
+    @staticmethod
+    def was_interrupted(output: str, resources: Resources) -> bool:
+        return _home(output, resources.temp).exists()
+
+    @property
+    def generation(self) -> str:
+        return self.remember("generation", lambda: uuid.uuid4().hex[:8])
+
+    def remember(self, name: str, decide: Callable[[], _Result]) -> _Result:
+        """Decide once, so that a rerun with other resources keeps to the same plan."""
+        if name not in self._finished:
+            self._record(name, decide())
+        return self._finished[name]
+
+    def run(
+        self,
+        label: str,
+        tasks: Iterable[Task[_Result]],
+        total: int | None = None,
+        unit: str = "rows",
+    ) -> list[_Result]:
+        """The results in order. Tasks that consume files must come as a list."""
+        readers = Counter(p for t in tasks for p in t.consumes) if isinstance(tasks, list) else None
+        names: list[str] = []
+        running: dict[Future[_Result], Task[_Result]] = {}
+        with progress_bar(label, total, unit, self.progress) as advance:
+
+            def finish(task: Task[_Result]) -> None:
+                advance(task.work)
+                for path in task.consumes if readers else ():
+                    readers[path] -= 1  # type: ignore[index]
+                    if not readers[path]:  # type: ignore[index]
+                        with suppress(OSError):
+                            os.unlink(path)
+
+            def collect(most_running: int) -> None:
+                while len(running) > most_running:
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
+                        task = running.pop(future)
+                        self._record(task.name, future.result())
+                        finish(task)
+
+            try:
+                for task in tasks:
+                    names.append(task.name)
+                    if task.name in self._finished:
+                        finish(task)
+                    else:
+                        running[self._executor.submit(task.call)] = task
+                        collect(self.workers + self.workers // 4)
+                collect(0)
+            finally:
+                for future in running:
+                    future.cancel()
+        return [self._finished[name] for name in names]
+
+    def discard(self) -> None:
+        if is_remote(self.output) and "generation" in self._finished:
+            discard_generation(self.output, self.generation)
+        self._remove_folders()
+        self._finished, self.is_resumed = {}, False
+
+    def restart(self) -> None:
+        self.discard()
+        self._begin()
+
+    def _remove_folders(self) -> None:
+        # The journal goes first, so that it never vouches for files that are half gone.
+        with suppress(OSError):
+            (self._home / "journal").unlink()
+        replaced = None if is_remote(self.output) else beside(self.output, "old")
+        for folder in replaced, self._finished.get("scratch"), self.scratch.folder, self._home:
+            if folder and ".tallygram-" in str(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _begin(self) -> None:
+        for folder in self._home, Path(self.scratch.folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        self.remember("fingerprint", lambda: self.fingerprint)
+        self.remember("scratch", lambda: self.scratch.folder)
+
+    def _resume(self) -> None:
+        with suppress(FileNotFoundError), open(self._home / "journal", "r+b") as journal:
+            intact = 0
+            for line in journal:
+                try:
+                    name, result = json.loads(line if line.endswith(b"\n") else b"")
+                except ValueError:
+                    break
+                self._finished[name] = result
+                intact += len(line)
+            journal.truncate(intact)
+        planned = self._finished.get("fingerprint"), self._finished.get("scratch")
+        self.is_resumed = planned == (self.fingerprint, self.scratch.folder)
+        if self.is_resumed:
+            note("Carrying on from an earlier run.")
+            for partial in Path(self.scratch.folder).glob(".*"):
+                partial.unlink(missing_ok=True)
+        else:
+            if self._finished:
+                note("The input or settings have changed since an earlier run; starting anew.")
+            self.discard()
+        self._begin()
+
+    def _record(self, name: str, result: Any) -> None:
+        with open(self._home / "journal", "a", encoding="utf-8") as journal:
+            journal.write(json.dumps([name, result]) + "\n")
+        self._finished[name] = result
+
+    def _connect(self, stack: ExitStack) -> Executor:
+        resources = self._resources
+        if resources.executor is not None:
+            client = getattr(resources.executor, "_client", None)
+            self.workers = _cluster_threads(client) if client else self.workers
+            return resources.executor
+        if resources.scheduler is None:
+            return stack.enter_context(threads(self.workers))
+        distributed = import_extra("distributed", "dask")
+        try:
+            client = distributed.Client(resources.scheduler, timeout=15, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise ConnectionError(f"no Dask scheduler at {resources.scheduler}: {error}") from None
+        stack.enter_context(client)
+        self.workers = _cluster_threads(client)
+        return client.get_executor(pure=False, retries=0)
+
+
+def _cluster_threads(client: Any) -> int:
+    if not client.nthreads():
+        note("Waiting for a worker to join the cluster.")
+        client.wait_for_workers(1)
+    return sum(client.nthreads().values())
+
+
+def _home(output: str, temp: PathLike | None) -> Path:
+    if not is_remote(output):
+        return beside(output, "job")
+    return Path(absolute(temp or tempfile.gettempdir()), f".{digest(output)}.tallygram-job")
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode(errors="backslashreplace")).hexdigest()[:16]

@@ -1,0 +1,112 @@
+"""The `sources` table: which files a store has counted, so that none is counted twice."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tallygram.counting.jobs import Job, Task
+from tallygram.errors import TallygramError
+from tallygram.runtime.files import checksum, display_name, is_remote, open_raw, printable
+from tallygram.runtime.outputs import write_whole
+from tallygram.store.manifest import TableFile
+from tallygram.store.tables import Tables
+from tallygram.text.sources import Source
+from tallygram.text.strings import Strings, as_arrow, as_numpy
+
+_FILES_PER_TASK = 20_000
+_BYTES_PER_TASK = 4 << 30
+# Files on an object store are not fetched again just for a checksum; their date stands in.
+_NO_CHECKSUM = -1
+
+
+class Ledger:
+    def __init__(self, tables: Tables) -> None:
+        self.folder = tables.folder
+        hashes, numbers = [np.empty(0, np.int64)], [np.empty((0, 3), np.int64)]
+        for file in tables.manifest.table("sources"):
+            with tables.parquet(file) as parquet:
+                table = parquet.read(use_threads=False)
+            hashes.append(np.fromiter(map(hash, table["path"].to_pylist()), np.int64))
+            numbers.append(np.stack([as_numpy(column) for column in table.columns[1:]], axis=1))
+        order = np.argsort(np.concatenate(hashes), kind="stable")
+        self._hashes, self._numbers = np.concatenate(hashes)[order], np.concatenate(numbers)[order]
+
+    def has_counted(self, source: Source) -> bool:
+        """Refuses a file that was counted and has changed since."""
+        key = hash(printable(source.path))
+        entries = self._numbers[
+            self._hashes.searchsorted(key) : self._hashes.searchsorted(key, "right")
+        ]
+        for size, modified, crc32 in entries.tolist():
+            if size == source.size and (
+                modified == source.modified or crc32 == _checksum(source) >= 0
+            ):
+                return True
+        if len(entries):
+            raise TallygramError(
+                f"{display_name(source.path)} has changed since it was counted into "
+                f"{display_name(self.folder)}, and its old counts cannot be taken out; "
+                "put new text in a new file, or count everything again with --force"
+            )
+        return False
+
+    def shares_files_with(self, other: "Ledger") -> bool:
+        return bool(np.isin(self._contents(), other._contents()).any())
+
+    def _contents(self) -> np.ndarray:
+        return self._hashes ^ (self._numbers[:, 0] << 32) ^ self._numbers[:, 2]
+
+
+def record_sources(
+    job: Job, sources: Iterable[Source], stores: Sequence[Tables]
+) -> list[TableFile]:
+    """The new store's ledger: the old stores' files, and then the new sources'."""
+    old = [tables.path(file) for tables in stores for file in tables.manifest.table("sources")]
+
+    def tasks() -> Iterator[Task[dict[str, Any]]]:
+        batches: Iterable[str | list[Source]] = chain(old, _batches(sources))
+        for number, batch in enumerate(batches):
+            path = f"sources/part-{number:06}-{job.generation}.parquet"
+            yield Task(f"sources-{number}", partial(_write, batch, job.staging, path))
+
+    return [TableFile(**file) for file in job.run("Noting sources", tasks(), unit="tasks")]
+
+
+def _batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
+    batch, size = [], 0
+    for source in sources:
+        if source.size is not None:
+            batch.append(source)
+            size += source.size
+            if len(batch) == _FILES_PER_TASK or size >= _BYTES_PER_TASK:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _write(sources: str | list[Source], folder: str, path: str) -> dict[str, Any]:
+    if isinstance(sources, str):
+        with open_raw(sources) as file:
+            table = pq.ParquetFile(file).read(use_threads=False)
+    else:
+        numbers = np.array([(s.size, s.modified, _checksum(s)) for s in sources], np.int64)
+        paths = Strings.of(printable(source.path) for source in sources).arrow()
+        columns = [paths, *map(as_arrow, numbers.T)]
+        table = pa.Table.from_arrays(columns, ["path", "bytes", "modified_ns", "crc32"])
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", store_schema=False)
+    data = sink.getvalue()
+    write_whole(f"{folder}/{path}", data)
+    return asdict(TableFile(path, len(table), data.size, zlib.crc32(data), [], []))
+
+
+def _checksum(source: Source) -> int:
+    return _NO_CHECKSUM if is_remote(source.path) else checksum(source.path)

@@ -1,0 +1,154 @@
+"""The second stage: one key range of many runs in, a file of each count table out.
+
+A range may cut inside a frequent prefix, so skew does not matter. A shorter n-gram sorts before
+its extensions and belongs to the range where it sorts; that range reads the rest of its count
+from the running totals beyond its end, so no task needs another's result.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tallygram.counting.runs import Run, RunReader, write_run
+from tallygram.counting.summing import Scratch, sum_rows
+from tallygram.runtime.arrays import exact_sum
+from tallygram.store.rows import Rows
+from tallygram.store.tables import WORD_PATTERN
+from tallygram.store.writer import write_table
+from tallygram.text.strings import Strings, as_arrow, as_numpy
+from tallygram.text.vocabulary import BOS, EOS, Vocabulary
+
+_SAMPLES_PER_RANGE = 24
+_SAMPLES_PER_RUN = 16
+
+
+class KeyRange(NamedTuple):
+    start: list[str]
+    end: list[str] | None  # None for the last range
+
+    def needs(self, run: Run, prefix_sums: bool) -> bool:
+        if self.end is None:
+            return run["last"] >= self.start
+        shared = _inherited_length(self) if prefix_sums else len(self.end)
+        return run["last"] >= self.start and run["first"][: shared + 1] <= self.end[: shared + 1]
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where and how the tables are written."""
+
+    folder: str
+    generation: str
+    orders: list[int]
+    # Rows are the longest n-gram at each position, and count towards all their prefixes.
+    prefix_sums: bool
+    min_count: int = 1
+
+
+class Written(TypedDict):
+    files: list[dict[str, Any]]
+    sums: dict[str, int]
+    totals: dict[str, int]
+    has_markers: bool
+
+
+def choose_bounds(runs: Sequence[Run], ranges: int) -> list[list[str]]:
+    """Keys that cut the runs into ranges of about equal weight."""
+    total = sum(run["weight"] for run in runs)
+    samples = []
+    for number, run in enumerate(runs if ranges > 1 else []):
+        share = _SAMPLES_PER_RANGE * ranges * run["weight"] // total
+        count = min(share + _SAMPLES_PER_RUN, run["rows"])
+        # Each run starts its samples at another offset, or like runs would sample like keys.
+        offset = (number * 0.618) % 1
+        reader = RunReader(run)
+        rows = (int((sample + offset) * run["rows"] / count) for sample in range(count))
+        samples += [(reader.key(row), run["weight"] / count) for row in rows]
+    samples.sort()
+    weights = np.cumsum([weight for _, weight in samples])
+    chosen = np.searchsorted(weights, np.arange(1, ranges) * (total / ranges))
+    keys = {tuple(samples[min(index, len(samples) - 1)][0]) for index in chosen}
+    return [list(key) for key in sorted(keys)]
+
+
+def merge_range(runs: Sequence[Run], keys: KeyRange, name: str, scratch: Scratch) -> list[Run]:
+    """Sum one range into a run, when there are too many runs to sum in one round."""
+    order = max(run["order"] for run in runs)
+    rows = _read_range(runs, keys, order, False, scratch)
+    return [write_run(f"{scratch.folder}/{name}.run", rows)] if len(rows) else []
+
+
+def write_range(
+    runs: Sequence[Run], keys: KeyRange, number: int, output: Output, scratch: Scratch
+) -> Written:
+    written = Written(files=[], sums={}, totals={}, has_markers=False)
+    rows = _read_range(runs, keys, max(output.orders), output.prefix_sums, scratch)
+    markers = Vocabulary.of(Strings.of([BOS, EOS])).find(rows.words)
+    written["has_markers"] = bool((markers >= 0).any())
+    for table in _tables(rows, keys, output):
+        order = table.packing.order
+        if order == 1:
+            written["totals"] = _totals(table, markers[table.ids(0)])
+        if output.min_count > 1:
+            is_marker = order == 1 and markers[table.ids(0)] >= 0
+            table = table.take(np.flatnonzero((table.counts >= output.min_count) | is_marker))
+        if len(table) or number == 0:
+            path = f"ngrams{order}/part-{number:06}-{output.generation}.parquet"
+            file = write_table(output.folder, path, table, {"count": as_arrow(table.counts)})
+            written["files"].append(asdict(file))
+            written["sums"][file.table] = exact_sum(table.counts)
+    return written
+
+
+def _read_range(
+    runs: Sequence[Run], keys: KeyRange, order: int, prefix_sums: bool, scratch: Scratch
+) -> Rows:
+    end_key = keys.end or []
+    parts, beyond = [], dict.fromkeys(range(len(end_key) - 1, _inherited_length(keys), -1), 0)
+    for reader in map(RunReader, runs):
+        start = reader.position(keys.start)
+        end = reader.position(end_key) if end_key else reader.rows
+        parts.append(reader.slice(start, end))
+        for length in beyond if prefix_sums else ():
+            prefix_end = reader.position([*end_key[: length - 1], end_key[length - 1] + "\0"])
+            beyond[length] += reader.total(prefix_end) - reader.total(end)
+            end = prefix_end
+    lengths = [length for length, count in beyond.items() if count]
+    prefixes = [end_key[:length] for length in lengths]
+    parts.append(Rows.of_ngrams(order, prefixes, [beyond[length] for length in lengths]))
+    return sum_rows(parts, order, scratch)
+
+
+def _inherited_length(keys: KeyRange) -> int:
+    """How many prefixes of the range's end sort before its start, and so are not its own."""
+    end = keys.end or []
+    return sum(end[:length] < keys.start for length in range(1, len(end)))
+
+
+def _tables(rows: Rows, keys: KeyRange, output: Output) -> Iterator[Rows]:
+    """The rows of each order, from the highest down."""
+    for order in sorted(output.orders, reverse=True):
+        if output.prefix_sums:
+            rows = rows if order == rows.packing.order else rows.summed(order)
+            wanted = rows.ids(order - 1) != 0
+            if len(rows) and rows.key(0) < keys.start:  # a prefix that an earlier range owns
+                wanted[0] = False
+            yield rows.take(np.flatnonzero(wanted))
+        else:
+            wanted = rows.ids(order - 1) != 0
+            if order < rows.packing.order:
+                wanted &= rows.ids(order) == 0
+            yield rows.take(np.flatnonzero(wanted)).summed(order)
+
+
+def _totals(unigrams: Rows, markers: np.ndarray) -> dict[str, int]:
+    words = unigrams.words.take(unigrams.ids(0)).arrow()
+    has_letter = as_numpy(pc.match_substring_regex(words, WORD_PATTERN).cast("int8")) != 0
+    return {
+        "words": exact_sum(unigrams.counts[has_letter & (markers < 0)]),
+        "tokens": exact_sum(unigrams.counts),
+        "sentences": exact_sum(unigrams.counts[markers == 0]),
+    }

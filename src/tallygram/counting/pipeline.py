@@ -1,0 +1,179 @@
+"""The counting job from end to end: text → chunks → runs → partitions → a published store."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from tallygram.counting.aggregation import Chain, aggregate
+from tallygram.counting.chunks import Chunk, Counted, Counting, count_chunk, seam_ngrams
+from tallygram.counting.jobs import Job, Resources, Task, digest
+from tallygram.counting.ledger import record_sources
+from tallygram.counting.partitions import Output
+from tallygram.counting.planning import chunk_bytes, dealt, plan_chunks, text_bytes
+from tallygram.counting.reopening import whole_store_runs
+from tallygram.counting.runs import LostWorkError, Run, write_run
+from tallygram.counting.summing import Scratch, sum_rows
+from tallygram.errors import TallygramError
+from tallygram.runtime.files import printable
+from tallygram.store.manifest import Manifest, Totals
+from tallygram.store.publishing import check_destination, publish
+from tallygram.store.rows import Rows
+from tallygram.store.tables import Tables
+from tallygram.text.passages import Passage
+from tallygram.text.sources import Source
+
+_NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One look at every source. A million of them are walked again rather than kept."""
+
+    walk: Callable[[], Iterable[Source]]
+    files: int
+    stored_bytes: int | None  # None if a pipe is among them
+    text_bytes: int | None
+    first_names: list[str]
+    fingerprint: str
+
+    @classmethod
+    def of(cls, walk: Callable[[], Iterable[Source]]) -> "Survey":
+        files = stored = text = 0
+        has_pipe, names, fingerprint = False, [], hashlib.sha256()
+        for source in walk():
+            files, stored, text = files + 1, stored + (source.size or 0), text + text_bytes(source)
+            has_pipe |= source.size is None
+            names += [printable(source.path)] if files <= _NAMES_SHOWN else []
+            fingerprint.update(ascii(source).encode())
+        if has_pipe:
+            return cls(walk, files, None, None, names, uuid.uuid4().hex)
+        return cls(walk, files, stored, text, names, fingerprint.hexdigest())
+
+    def described(self, stores: Sequence[Tables], null_texts: int = 0) -> dict[str, Any]:
+        old = [tables.manifest.sources for tables in stores]
+        names = [name for sources in old for name in sources["first"]] + self.first_names
+        return {
+            "files": self.files + sum(sources["files"] for sources in old),
+            "bytes": (self.stored_bytes or 0) + sum(sources["bytes"] for sources in old),
+            "null_texts": null_texts + sum(sources["null_texts"] for sources in old),
+            "first": names[:_NAMES_SHOWN],
+        }
+
+
+@dataclass(frozen=True)
+class CountJob:
+    """Counts files, text from memory and earlier stores, in any mix, into one store."""
+
+    counting: Counting
+    min_count: int
+    survey: Survey
+    passages: Iterable[Passage] | None = None
+    stores: Sequence[Tables] = field(default_factory=tuple)
+
+    def fingerprint(self) -> str:
+        if self.passages is not None:
+            return uuid.uuid4().hex
+        settings = self.counting, self.counting.reader.tokenizer.definition, self.min_count
+        generations = [tables.manifest.generation for tables in self.stores]
+        return digest(settings, self.survey.fingerprint, generations)
+
+    def run(self, job: Job) -> Manifest:
+        order, old = self.counting.order, [tables.manifest for tables in self.stores]
+        counted = job.run("Counting", self._chunk_tasks(job), self._total_bytes, "B")
+        chains: list[Chain] = [[run] for chunk in counted for run in chunk["runs"]]
+        seams = list(seam_ngrams(counted, order))
+        chains += job.run(
+            "Joining chunks", [Task("seams", partial(_seam_run, seams, order, job.scratch))]
+        )
+        chains += whole_store_runs(job, self.stores, order)
+        if not any(chains):
+            raise _no_text()
+        orders = list(range(1, order + 1))
+        output = Output(job.staging, job.generation, orders, True, self.min_count)
+        tables = aggregate(job, chains, output)
+        documents = sum(chunk["documents"] for chunk in counted)
+        totals = Totals(**tables.totals, documents=documents + sum(m.totals.documents for m in old))
+        if totals.tokens == 2 * totals.sentences:
+            raise _no_text()
+        return Manifest(
+            orders=orders,
+            tokenizer=self.counting.reader.tokenizer,
+            totals=totals,
+            whole=self.min_count == 1,
+            closed=True,
+            markers=True,
+            min_count=self.min_count,
+            sums=tables.sums,
+            sources=self.survey.described(self.stores, sum(c["null_texts"] for c in counted)),
+            generation=job.generation,
+            job=job.fingerprint,
+            files=tables.files + record_sources(job, self.survey.walk(), self.stores),
+        )
+
+    @property
+    def _total_bytes(self) -> int | None:
+        return self.survey.stored_bytes if self.passages is None else None
+
+    def _chunk_tasks(self, job: Job) -> Iterator[Task[Counted]]:
+        total = self.survey.text_bytes if self.passages is None else None
+        size = job.remember("chunk", lambda: chunk_bytes(total, job.workers, job.scratch.memory))
+        longest = job.remember("longest", lambda: max(size, (total or 0) // (8 * job.workers)))
+        chunks: Iterable[Chunk] = (
+            plan_chunks(self.survey.walk(), self.counting.reader, size, longest)
+            if self.passages is None
+            else dealt(self.passages, size)
+        )
+        for number, chunk in enumerate(chunks):
+            name = f"chunk-{number}"
+            call = partial(count_chunk, chunk, self.counting, name, job.scratch)
+            yield Task(name, call, chunk.stored_bytes)
+
+
+def _seam_run(seams: list[list[str]], order: int, scratch: Scratch) -> list[Run]:
+    if not seams:
+        return []
+    rows = sum_rows([Rows.of_ngrams(order, seams, [1] * len(seams))], order, scratch)
+    return [write_run(f"{scratch.folder}/seams.run", rows)]
+
+
+def _no_text() -> TallygramError:
+    return TallygramError("the input is empty: it has no words to count")
+
+
+def write_store(
+    folder: str,
+    fingerprint: str,
+    stages: Callable[[Job], Manifest],
+    resources: Resources,
+    force: bool,
+    reuse: bool = False,
+) -> None:
+    """Run the stages, or what is left of them, and publish. The caller holds `Job.lock`.
+
+    With `reuse`, a store that this very job wrote is left as it is.
+    """
+    # A job killed just after publishing has only its tidying left.
+    if (reuse or Job.was_interrupted(folder, resources)) and _written_by(folder) == fingerprint:
+        Job.tidy(folder, resources)
+        return
+    check_destination(folder, force)
+    with Job.start(folder, fingerprint, resources) as job:
+        try:
+            manifest = stages(job)
+        except LostWorkError:
+            if not job.is_resumed:
+                raise
+            job.restart()
+            manifest = stages(job)
+        check_destination(folder, force)
+        publish(manifest, job.staging, folder)
+
+
+def _written_by(folder: str) -> str | None:
+    try:
+        return Tables.open(folder).manifest.job
+    except TallygramError:
+        return None

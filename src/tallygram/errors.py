@@ -1,0 +1,45 @@
+"""The one error and the one warning that tallygram raises on purpose."""
+
+import importlib
+import logging
+import warnings
+from collections.abc import Collection
+from types import ModuleType
+
+
+class TallygramError(ValueError):
+    """Bad input or a bad option. The message says where, what, and the way out."""
+
+
+class TallygramWarning(UserWarning):
+    """The result is sound, but may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TallygramWarning, stacklevel=3)
+
+
+def note(message: str) -> None:
+    """Something worth knowing, which the command line shows and a program may log."""
+    logging.getLogger("tallygram").info(message)
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise TallygramError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+
+
+def check_range(name: str, value: int, least: int, most: int | None = None) -> None:
+    if not hasattr(value, "__index__") or value < least or (most is not None and value > most):
+        wanted = f"{least} or more" if most is None else f"from {least} to {most}"
+        raise TallygramError(f"{name} must be a whole number, {wanted}, not {value!r}")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise TallygramError(
+            f"this needs the {module} package: pip install {module}, "
+            f"or install tallygram with its [{extra}] extra"
+        ) from error

@@ -1,0 +1,214 @@
+"""Long arrays that are written and read in blocks, in memory while it lasts and then on disk."""
+
+import mmap
+import tempfile
+import threading
+import weakref
+from bisect import bisect_right, insort
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tallygram.runtime.arrays import spans
+from tallygram.runtime.budget import Budget
+from tallygram.runtime.tasks import parallel_each, parallel_map
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+# A block's temporaries stay in the processor's cache. A multiple of 64, so packed blocks align.
+BLOCK_ROWS = 1 << 17
+
+
+class Workspace:
+    """One build's memory budget, scratch folder and threads."""
+
+    def __init__(self, budget: Budget, folder: str | None) -> None:
+        self.budget, self.folder, self.workers = budget, folder, budget.workers
+        self.block = BLOCK_ROWS
+        # The largest array that is read or written at random.
+        self.window_bytes = budget.usable // 4
+        self._free = budget.usable * 2 // 5
+        self._lock = threading.RLock()
+
+    def reserve(self, size: int) -> bool:
+        with self._lock:
+            granted = size <= self._free
+            self._free -= size * granted
+            return granted
+
+    def release(self, size: int) -> None:
+        with self._lock:
+            self._free += size
+
+    def scratch_file(self) -> IO[bytes]:
+        """It has no name, so the system frees it however we end."""
+        return tempfile.TemporaryFile(prefix=".tallygram-", dir=self.folder)
+
+    def zeros(self, size: int, dtype: DTypeLike) -> np.ndarray:
+        """A flat array, mapped from a scratch file if it is large."""
+        size_bytes = size * np.dtype(dtype).itemsize
+        if size_bytes <= self.window_bytes // 8:
+            return np.zeros(size, dtype)
+        with self.scratch_file() as file:
+            # Really written: a full disk is then an error here, not a crash in a kernel.
+            for start, end in spans(size_bytes, 1 << 20):
+                file.write(bytes(end - start))
+            file.flush()
+            return np.frombuffer(mmap.mmap(file.fileno(), size_bytes), dtype)
+
+    def map(
+        self, function: Callable[[_Item], _Result], items: Iterable[_Item]
+    ) -> Iterator[_Result]:
+        return parallel_map(function, items, self.workers)
+
+    def each(self, function: Callable[[_Item], None], items: Iterable[_Item]) -> None:
+        parallel_each(function, items, self.workers)
+
+    def blocks(self, size: int) -> list[tuple[int, int]]:
+        return spans(size, self.block)
+
+    def scan(self, column: "Readable") -> Iterator[np.ndarray]:
+        return (column.read(start, end) for start, end in self.blocks(column.size))
+
+    def stored(self, blocks: Iterable[np.ndarray], dtype: DTypeLike) -> "Column":
+        column = Column(self, dtype)
+        for block in blocks:
+            column.put(column.size, block)
+        return column
+
+    def computed(self, column: "Readable", dtype: DTypeLike) -> "Column":
+        """A lazy column's values, worked out once."""
+        result = Column(self, dtype)
+        self.each(lambda span: result.put(span[0], column.read(*span)), self.blocks(column.size))
+        return result
+
+
+class Readable(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def read(self, start: int, end: int, /) -> np.ndarray:
+        """The caller must not change the result."""
+
+
+class Lazy(NamedTuple):
+    """A column that is worked out each time it is read."""
+
+    size: int
+    read: Callable[[int, int], np.ndarray]
+
+
+def mapped(function: Callable[..., np.ndarray], *columns: Readable) -> Readable:
+    return Lazy(
+        columns[0].size, lambda start, end: function(*(c.read(start, end) for c in columns))
+    )
+
+
+def of_array(array: np.ndarray) -> Readable:
+    return Lazy(len(array), lambda start, end: array[start:end])
+
+
+class _Spilled(NamedTuple):
+    offset: int
+    size: int
+    dtype: np.dtype
+    is_ascending: bool
+
+
+class _Block(NamedTuple):
+    start: int
+    length: int
+    base: int  # subtracted from whole numbers, so that they fit fewer bytes
+    values: np.ndarray | _Spilled
+
+
+class Column:
+    """Threads may put blocks in any order. Its memory and disk are freed with it."""
+
+    def __init__(self, space: Workspace, dtype: DTypeLike) -> None:
+        self.size, self.dtype = 0, np.dtype(dtype)
+        self._space = space
+        self._blocks: list[_Block] = []
+        self._lock = threading.Lock()
+        self._reserved = [0]
+        self._files: list[IO[bytes]] = []
+        weakref.finalize(self, _free, space, self._reserved, self._files)
+
+    def put(self, start: int, values: np.ndarray) -> None:
+        for first, last in spans(len(values), 2 * self._space.block):
+            base, narrow = self._narrowed(values[first:last])
+            in_memory = self._space.reserve(narrow.nbytes)
+            kept = narrow if in_memory else self._spill(narrow)
+            with self._lock:
+                self._reserved[0] += narrow.nbytes * in_memory
+                insort(self._blocks, _Block(start + first, last - first, base, kept), key=_start)
+                self.size = max(self.size, start + last)
+
+    def read(self, start: int, end: int) -> np.ndarray:
+        return self.read_into(start, np.empty(end - start, self.dtype))
+
+    def read_into(self, start: int, out: np.ndarray, less: int = 0) -> np.ndarray:
+        index, done = bisect_right(self._blocks, start, key=_start) - 1, 0
+        while done < len(out):
+            block = self._blocks[index]
+            values = self._values(block)[start + done - block.start :][: len(out) - done]
+            target = out[done : done + len(values)]
+            target[:] = values
+            if block.base != less:
+                target += block.base - less
+            index, done = index + 1, done + len(values)
+        return out
+
+    def at(self, row: int) -> Any:
+        return self.read(row, row + 1)[0].item()
+
+    def _narrowed(self, values: np.ndarray) -> tuple[int, np.ndarray]:
+        if self.dtype.kind != "i":
+            return 0, values.astype(self.dtype)
+        base = int(values.min())
+        narrow = np.empty(len(values), np.min_scalar_type(int(values.max()) - base))
+        return base, np.subtract(values, base, out=narrow, casting="unsafe")
+
+    def _spill(self, values: np.ndarray) -> _Spilled:
+        import pyarrow as pa
+
+        is_ascending = values.dtype.kind == "u" and bool((values[1:] >= values[:-1]).all())
+        if is_ascending:
+            values = np.diff(values, prepend=values.dtype.type(0))
+        # Like bytes of the numbers are put together, which is what lets them compress.
+        planes = np.ascontiguousarray(values.view(np.uint8).reshape(len(values), -1).T)
+        data = pa.Codec("zstd", -1).compress(planes.data)
+        with self._lock:
+            if not self._files:
+                self._files.append(self._space.scratch_file())
+            offset = self._files[0].seek(0, 2)
+            self._files[0].write(data)
+        return _Spilled(offset, data.size, values.dtype, is_ascending)
+
+    def _values(self, block: _Block) -> np.ndarray:
+        spilled = block.values
+        if isinstance(spilled, np.ndarray):
+            return spilled
+        import pyarrow as pa
+
+        with self._lock:
+            self._files[0].seek(spilled.offset)
+            data = self._files[0].read(spilled.size)
+        width = spilled.dtype.itemsize
+        planes = np.frombuffer(pa.decompress(data, width * block.length, "zstd"), np.uint8)
+        values = np.empty(block.length, spilled.dtype)
+        for byte, plane in enumerate(planes.reshape(width, -1)):
+            values.view(np.uint8)[byte::width] = plane
+        return np.cumsum(values, out=values) if spilled.is_ascending else values
+
+
+def _start(block: _Block) -> int:
+    return block.start
+
+
+def _free(space: Workspace, reserved: list[int], files: list[IO[bytes]]) -> None:
+    space.release(reserved[0])
+    for file in files:
+        file.close()

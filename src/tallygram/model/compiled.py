@@ -1,0 +1,101 @@
+"""A model file as a `Predictor`."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tallygram.model.file import ModelFile
+from tallygram.model.prediction import Sampler, backoffs_of, context_of, log10_distribution
+from tallygram.model.protocol import Prediction, Predictor, Sampling, TokenScores
+from tallygram.model.scoring import score_stream, score_text
+from tallygram.runtime.arrays import I64
+from tallygram.text.markers import NO_MARKER, marked
+from tallygram.text.scanner import Tokens
+from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import EOS
+
+_DRAWS_PER_CALL = 4096
+
+
+class CompiledModel(Predictor):
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+        self.tokenizer, self.order, self.smoothing = file.tokenizer, file.order, file.smoothing
+        self.uses_bos, self.uses_eos = file.description["uses_bos"], file.description["uses_eos"]
+        self.is_normalised = file.backs_off_properly
+        self._bos = file.bos if self.uses_bos else NO_MARKER
+        self._eos = file.eos if self.uses_eos else NO_MARKER
+        self._per_thread = threading.local()
+
+    def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
+        file = self.file
+        markers = self._bos if bos else NO_MARKER, self._eos if eos else NO_MARKER
+        ids, bounds = marked(file.vocabulary.find(tokens.words, file.unk), tokens.bounds, *markers)
+        log10, matched = score_stream(file, ids)
+        if markers[0] != NO_MARKER:
+            log10[bounds[:-1]] = 0
+        return TokenScores(log10, matched, ids == file.unk, bounds)
+
+    def text_scorer(self) -> Callable[[bytes, bool, bool], float] | None:
+        if self.tokenizer.definition:
+            return None
+        file, call, start, end = self.file, score_text.unchecked, self._bos, self._eos
+        unk, classes, unseen = file.unk, self.tokenizer.classes, file.unseen_history
+        words, slots, data, layouts = *file.vocabulary, file.data, file.layouts
+        word_data, word_offsets = words.data, words.offsets
+
+        def score(text: bytes, bos: bool, eos: bool) -> float:
+            return call(
+                text, start if bos else NO_MARKER, end if eos else NO_MARKER, unk, classes,
+                word_data, word_offsets, slots, data, layouts, unseen,
+            )  # fmt: skip
+
+        return score
+
+    def predict(self, context: list[str]) -> Prediction:
+        scores = log10_distribution(self.file, self._context(context))
+        return Prediction(self.file.vocabulary.words, scores, self.file.unk)
+
+    def knows(self, word: str) -> bool:
+        return bool(self._ids([word])[0] != self.file.unk)
+
+    def sample(self, context: list[str], most: int, sampling: Sampling, state: I64) -> list[str]:
+        """Draws straight from the trie, unless the tail is to be cut, which needs every rank."""
+        if sampling.top_k is not None or sampling.top_p < 1 or sampling.temperature == 0:
+            return super().sample(context, most, sampling, state)
+        sampler = getattr(self._per_thread, "sampler", None)
+        if sampler is None or sampler.temperature != sampling.temperature:
+            sampler = self._per_thread.sampler = Sampler(self.file, sampling.temperature)
+        words, spelled = list[str](), self.file.vocabulary.words
+        while len(words) < most and EOS not in words[-1:]:
+            history = context[-self.order :] + words[-self.order :]
+            wanted = min(most - len(words), _DRAWS_PER_CALL)
+            ids = sampler.sample(self._context(history), wanted, state).tolist()
+            drawn = [spelled[word] for word in ids] or super().sample(history, 1, sampling, state)
+            if not drawn:
+                break
+            words += drawn
+        return words
+
+    def explain(self, context: list[str], matched: int) -> list[tuple[list[str], float]]:
+        paid = backoffs_of(self.file, self._context(context)).tolist()
+        lengths = range(min(len(context), self.order - 1), max(matched, 1) - 1, -1)
+        return [(context[-length:], paid[length]) for length in lengths]
+
+    def info(self) -> dict[str, Any]:
+        description = self.file.description
+        return {
+            "ngrams": description["ngrams"],
+            "vocabulary": len(self.file.vocabulary.words),
+            **description["details"],
+            "quantize": description["quantize"],
+            "bytes": len(self.file.data),
+        }
+
+    def _ids(self, words: list[str]) -> np.ndarray:
+        return self.file.vocabulary.find(Strings.of(words), self.file.unk)
+
+    def _context(self, words: list[str]) -> I64:
+        return context_of(self.file, self._ids(words[-self.order :]))

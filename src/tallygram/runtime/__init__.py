@@ -1,0 +1,1 @@
+"""What every stage needs and none is about: kernels, files, budgets, tasks, progress."""

@@ -1,0 +1,41 @@
+"""Array annotations. mypy reads them as numpy arrays, and `jit.kernel` as its signature."""
+
+from typing import Annotated, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Contiguous(NamedTuple):
+    dtype: str
+    dimensions: int = 1
+
+
+WRITABLE = "writable"
+_Array = TypeVar("_Array")
+Out = Annotated[_Array, WRITABLE]
+
+U8 = Annotated[NDArray[np.uint8], Contiguous("uint8")]
+I32 = Annotated[NDArray[np.int32], Contiguous("int32")]
+I64 = Annotated[NDArray[np.int64], Contiguous("int64")]
+F32 = Annotated[NDArray[np.float32], Contiguous("float32")]
+F64 = Annotated[NDArray[np.float64], Contiguous("float64")]
+Matrix = Annotated[NDArray[np.int64], Contiguous("int64", 2)]
+
+
+def offsets_of(lengths: np.ndarray | list[int]) -> I64:
+    """Where each of these consecutive pieces starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def spans(size: int, step: int, start: int = 0) -> list[tuple[int, int]]:
+    """`range(start, size)` cut into (start, end) pairs of at most `step`."""
+    return [(first, min(first + step, size)) for first in range(start, size, step)]
+
+
+def exact_sum(counts: I64) -> int:
+    """A sum that cannot overflow."""
+    parts = (counts[start:end] for start, end in spans(len(counts), 1 << 16))
+    return sum((int((part >> 32).sum()) << 32) + int((part & 0xFFFFFFFF).sum()) for part in parts)

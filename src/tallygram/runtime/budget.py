@@ -1,0 +1,88 @@
+"""How much memory and how many threads a job may use."""
+
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tallygram.errors import TallygramError, check_range
+
+MEGABYTE = 1 << 20
+DEFAULT_MEMORY = 2048 * MEGABYTE
+LEAST_MEMORY = 512 * MEGABYTE
+# Python, numba, Arrow and DuckDB hold about this much before any work starts.
+_LIBRARIES = 200 * MEGABYTE
+_LEAST_PER_WORKER = 100 * MEGABYTE
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+@dataclass(frozen=True)
+class Budget:
+    memory: int
+    workers: int
+
+    @classmethod
+    def of(cls, memory: int | str | None = None, workers: int | None = None) -> "Budget":
+        size = default_memory() if memory is None else parse_size(memory)
+        if size < LEAST_MEMORY:
+            raise TallygramError(f"memory must be at least 512M, not {memory}")
+        return cls(size, min(worker_count(workers), (size - _LIBRARIES) // _LEAST_PER_WORKER))
+
+    @property
+    def usable(self) -> int:
+        return self.memory - _LIBRARIES
+
+    @property
+    def per_worker(self) -> int:
+        return self.usable // self.workers
+
+
+def parse_size(size: int | str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", str(size).strip().upper())
+    if not match:
+        raise TallygramError(f"cannot read {size!r} as an amount of memory; write 512M or 2G")
+    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+def format_size(size: float) -> str:
+    power = min(int(math.log(max(size, 1), 1000)), 4)
+    return f"{size / 1000**power:.{min(power, 1)}f} {['B', 'kB', 'MB', 'GB', 'TB'][power]}"
+
+
+def worker_count(workers: int | None) -> int:
+    """The number asked for, or else the cores that affinity and container limits leave us."""
+    if workers is not None:
+        check_range("workers", workers, 1)
+        return workers
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = _cgroup_values("", "cpu.max") + _cgroup_values(
+        "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"
+    )
+    return min([cores or 1, *(math.ceil(quota / period) for quota, period in quotas)])
+
+
+def default_memory() -> int:
+    limits = _cgroup_values("", "memory.max") + _cgroup_values("memory", "memory.limit_in_bytes")
+    return max(LEAST_MEMORY, min([DEFAULT_MEMORY, *(limit * 3 // 4 for (limit,) in limits)]))
+
+
+def _cgroup_values(controller: str, *names: str) -> list[list[int]]:
+    """The numbers in these files, for each enclosing control group that sets a limit.
+
+    Version 2 of control groups has the empty controller name.
+    """
+    found = []
+    memberships = _OWN_CGROUPS.read_text("utf-8").splitlines() if _OWN_CGROUPS.exists() else []
+    for _, controllers, path in (line.split(":", 2) for line in memberships):
+        if controller not in controllers.split(","):
+            continue
+        own = Path(path.lstrip("/"))
+        for group in own, *own.parents:
+            files = [_CGROUP_ROOT / controller / group / name for name in names]
+            if all(os.access(file, os.R_OK) for file in files):
+                fields = [field for file in files for field in file.read_text("utf-8").split()]
+                if all(field.isdigit() for field in fields):  # "max" and -1 mean no limit
+                    found.append([int(field) for field in fields])
+    return found

@@ -1,0 +1,77 @@
+"""The few machine operations that kernels need and numba has no word for."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+def _byte_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    return builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [args[1]])
+
+
+def _word_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    if context.enable_boundscheck:
+        size = context.make_array(signature.args[0])(context, builder, args[0]).nitems
+        for position in args[1], builder.add(args[1], _INT64(7)):
+            cgutils.do_boundscheck(context, builder, position, size)
+    return builder.bitcast(_byte_pointer(context, builder, signature, args), _INT64.as_pointer())
+
+
+@intrinsic
+def load64(_typing: Any, data: Any, position: Any) -> Any:
+    """The eight bytes at `data[position:]`, little-endian."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_word_pointer(context, builder, signature, args), align=1)
+
+    return types.int64(data, types.int64), generate
+
+
+@intrinsic
+def store64(_typing: Any, data: Any, position: Any, value: Any) -> Any:
+    """Overwrite the eight bytes at `data[position:]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _word_pointer(context, builder, signature, args), align=1)
+        return context.get_dummy_value()
+
+    return types.none(data, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, byte: Any) -> Any:
+    """Start loading the array's cache line at this byte offset. Any offset is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        read, keep_close, data_cache = _INT32(0), _INT32(3), _INT32(1)
+        pointer = _byte_pointer(context, builder, signature, args)
+        builder.call(function, [pointer, read, keep_close, data_cache])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+@intrinsic
+def float_from_bits(_typing: Any, bits: Any) -> Any:
+    """The 32-bit float whose bits are the low half of this integer."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.trunc(args[0], _INT32), ir.FloatType())
+
+    return types.float32(types.int64), generate
+
+
+@intrinsic
+def trailing_zeros(_typing: Any, value: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate

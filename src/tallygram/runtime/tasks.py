@@ -1,0 +1,48 @@
+"""Runs tasks on an executor, a few at a time, so that waiting work takes no memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+@contextmanager
+def threads(workers: int) -> Iterator[Executor]:
+    """A thread pool that Ctrl-C does not wait for."""
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="tallygram")
+    wait = True
+    try:
+        yield pool
+    except KeyboardInterrupt:
+        wait = False
+        raise
+    finally:
+        pool.shutdown(wait=wait, cancel_futures=True)
+
+
+def parallel_map(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], workers: int
+) -> Iterator[_Result]:
+    """Like `map`, on threads. Results keep their order."""
+    items = iter(items)
+    first = list(islice(items, min(workers, 2)))
+    if len(first) < 2:
+        yield from map(function, chain(first, items))
+        return
+    running: deque[Future[_Result]] = deque()
+    with threads(workers) as pool:
+        for item in chain(first, items):
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def parallel_each(function: Callable[[_Item], None], items: Iterable[_Item], workers: int) -> None:
+    deque(parallel_map(function, items, workers), maxlen=0)

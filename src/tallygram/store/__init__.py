@@ -1,0 +1,1 @@
+"""The folder of Parquet counts: its manifest, tables, SQL views and look-ups."""

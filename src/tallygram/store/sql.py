@@ -1,0 +1,146 @@
+"""The one place that runs SQL on a store: its views, its macros and its errors."""
+
+import os
+import re
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from tallygram.errors import TallygramError
+from tallygram.runtime.budget import worker_count
+from tallygram.runtime.files import filesystem, is_remote
+from tallygram.store.manifest import TableFile
+from tallygram.store.tables import WORD_PATTERN, Tables, word_columns
+
+Parameters = Mapping[str, Any] | Sequence[Any] | None
+_SETUP = f"""
+    SET parquet_metadata_cache = true;
+    CREATE MACRO is_word(token) AS
+        token NOT IN ('<s>', '</s>') AND regexp_matches(token, '{WORD_PATTERN}');
+    CREATE MACRO wildcards(n) AS list_resize([]::VARCHAR[], n);
+    CREATE MACRO g2(observed, expected) AS
+        CASE WHEN observed > 0 AND expected > 0 THEN 2 * ln(observed / expected) * observed
+        ELSE 0 END;
+"""
+
+
+class Database:
+    """An in-memory catalogue over the store's files. Each query takes a cursor of its own."""
+
+    def __init__(self, tables: Tables, reference: Tables | None = None) -> None:
+        spill = os.path.join(tempfile.gettempdir(), f"tallygram-{uuid.uuid4().hex}")
+        self.tables, self.reference = tables, reference
+        self._connection = duckdb.connect(
+            config={"temp_directory": spill, "threads": worker_count(None)}
+        )
+        self._connection.execute(_SETUP)
+        self._datasets: dict[str, Any] = {}
+        with plain_errors():
+            self._create_views(tables, "main")
+            if reference is not None:
+                self._connection.execute("CREATE SCHEMA reference")
+                self._create_views(reference, "reference")
+
+    def cursor(
+        self,
+        prefix: Sequence[str] = (),
+        tables: Sequence[str] = (),
+        hook: Callable[[Any], None] | None = None,
+    ) -> Any:
+        """In `tables`, the cursor sees only the files that may hold rows with this prefix.
+
+        `hook` is handed the cursor, for a caller that may want to interrupt it.
+        """
+        cursor = self._connection.cursor()
+        cursor.execute("SET enable_progress_bar = false")
+        for name, dataset in self._datasets.items():
+            cursor.register(name, dataset)
+        for table in tables if prefix else ():
+            files = self.tables.files_with(table, list(prefix))
+            self.run(cursor, f"CREATE TEMP VIEW {table} AS {_scan(cursor, self.tables, files, {})}")
+        if hook is not None:
+            hook(cursor)
+        return cursor
+
+    @staticmethod
+    def run(cursor: Any, sql: str, params: Parameters = None) -> Any:
+        with plain_errors():
+            return cursor.sql(sql, params=params or None)
+
+    def _create_views(self, tables: Tables, schema: str) -> None:
+        connection, manifest = self._connection, tables.manifest
+        for name in dict.fromkeys(file.table for file in manifest.files):
+            scan = _scan(connection, tables, manifest.table(name), self._datasets)
+            connection.execute(f"CREATE VIEW {schema}.{name} AS {scan}")
+        totals = ", ".join(f"{n:d}::BIGINT AS {name}" for name, n in vars(manifest.totals).items())
+        connection.execute(f"CREATE VIEW {schema}.totals AS SELECT {totals}")
+        # Left bare in the main schema, so that a cursor's own narrower views stand in.
+        owner = "" if schema == "main" else f"{schema}."
+        every_order = " UNION ALL ".join(
+            f"SELECT {_ngram_columns(order)}, count FROM {schema}.ngrams{order}"
+            for order in manifest.orders
+        )
+        connection.execute(f"CREATE VIEW {schema}.ngrams AS {every_order}")
+        connection.execute(
+            _matching(f"{schema}.matching", f"{owner}ngrams", manifest.orders, "count")
+        )
+
+
+def _scan(connection: Any, tables: Tables, files: list[TableFile], datasets: dict[str, Any]) -> str:
+    paths = [tables.path(file) for file in files]
+    if is_remote(tables.folder):
+        # Through Arrow, since DuckDB would have to download an extension.
+        import pyarrow.dataset
+
+        name, inner = f"files_{uuid.uuid4().hex}", [filesystem(path)[1] for path in paths]
+        datasets[name] = pyarrow.dataset.dataset(inner, filesystem=filesystem(paths[0])[0])
+        connection.register(name, datasets[name])
+        return f"SELECT * FROM {name}"
+    # A view can take no parameter, and DuckDB reads every path as a glob.
+    literals = ", ".join(quoted(re.sub(r"[*?[]", r"[\g<0>]", path)) for path in paths)
+    return f"SELECT * FROM read_parquet([{literals}], hive_partitioning = false)"
+
+
+def quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _ngram_columns(order: int) -> str:
+    words = word_columns(order)
+    ngram, prefix = (" || ' ' || ".join(part) or "''" for part in (words, words[:-1]))
+    return f"{order} AS n, {ngram} AS ngram, {prefix} AS prefix, {words[-1]} AS word"
+
+
+def _matching(name: str, table: str, orders: list[int], values: str) -> str:
+    """A macro for the rows that match a list of tokens, in which NULL is a wildcard.
+
+    DuckDB folds its conditions to plain comparisons, so it reads one table and skips row groups.
+    """
+    selects = []
+    for order in orders:
+        conditions = [f"len(pattern) = {order}"] + [
+            f"""CASE WHEN pattern[{index}] IS NULL THEN NOT words_only OR is_word({word})
+                WHEN ignore_case THEN lower({word}) = lower(pattern[{index}])
+                ELSE {word} = pattern[{index}] END"""
+            for index, word in enumerate(word_columns(order), 1)
+        ]
+        selects.append(
+            f"SELECT {_ngram_columns(order)}, [{', '.join(word_columns(order))}] AS tokens, {values} "
+            f"FROM {table}{order} WHERE {' AND '.join(conditions)}"
+        )
+    return (
+        f"CREATE MACRO {name}(pattern, words_only := false, ignore_case := false) AS TABLE "
+        + " UNION ALL ".join(selects)
+    )
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise TallygramError(str(error)) from error

@@ -1,0 +1,1 @@
+"""From files to tokens: readers, sentence splitting, tokenizers and vocabularies."""

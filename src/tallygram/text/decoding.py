@@ -1,0 +1,141 @@
+"""Bytes in, valid UTF-8 out, and the place of a fault in words that a user can act on."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from tallygram.errors import TallygramError, check_choice
+from tallygram.runtime.files import display_name, open_input, open_raw
+
+BLOCK_BYTES = 1 << 19
+LONGEST_RECORD = 32 << 20
+_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a piece of text starts."""
+
+    name: str
+    number: int = 1
+    unit: str = "line"
+    # A task that starts within a file counts the lines before it only if it has a fault to report.
+    uncounted_bytes: int = 0
+
+    def after(self, count: int) -> "Origin":
+        return replace(self, number=self.number + count)
+
+    def __str__(self) -> str:
+        number, left = self.number, self.uncounted_bytes
+        if left:
+            with open_raw(self.name) as file:
+                while block := file.read(min(left, BLOCK_BYTES)):
+                    number += block.count(b"\n")
+                    left -= len(block)
+        return f"{display_name(self.name)}, {self.unit} {number}"
+
+
+@dataclass(frozen=True)
+class Encoding:
+    name: str = "utf-8"
+    errors: str = "strict"
+
+    def __post_init__(self) -> None:
+        check_choice("encoding-errors value", self.errors, ("strict", "replace"))
+        try:
+            "a".encode(self.name)
+        except LookupError:
+            raise TallygramError(
+                f"unknown encoding {self.name!r}; try utf-8, utf-16, cp1252 or latin-1"
+            ) from None
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.name).name in ("utf-8", "utf-8-sig")
+
+    def open(self, stream: IO[bytes], name: str) -> io.BufferedReader:
+        """The stream as UTF-8 with no byte-order mark. Its pieces still need `checked`."""
+        if not self.is_utf8:
+            stream = io.BufferedReader(_Transcoder(stream, self, name))
+        reader: Any = stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+        head = reader.peek(4096)[:4096]
+        if len(_CONTROLS.findall(head)) > max(len(head) // 20, 3):
+            raise TallygramError(
+                f"{display_name(name)} looks like a binary file, not {self.name.upper()} text; "
+                "leave it out, or if it is UTF-16 use --encoding utf-16"
+            )
+        if head.startswith(codecs.BOM_UTF8):
+            reader.read(len(codecs.BOM_UTF8))
+        return reader
+
+    def checked(self, data: bytes, origin: Origin) -> bytes:
+        if data.isascii():
+            return data
+        try:
+            text = data.decode("utf-8", self.errors)
+        except UnicodeDecodeError as error:
+            raise self.fault(error, origin.after(data.count(b"\n", 0, error.start))) from None
+        return data if self.errors == "strict" else text.encode()
+
+    def fault(self, error: UnicodeError, origin: Origin) -> TallygramError:
+        return TallygramError(
+            f"{origin}: not valid {self.name.upper()} ({getattr(error, 'reason', error)}); name "
+            "the encoding, as in --encoding cp1252, or use --encoding-errors replace"
+        )
+
+
+UTF8 = Encoding()
+
+
+class _Transcoder(io.RawIOBase):
+    def __init__(self, stream: IO[bytes], encoding: Encoding, name: str) -> None:
+        self._stream, self._encoding, self._origin = stream, encoding, Origin(name)
+        self._decoder = codecs.getincrementaldecoder(encoding.name)(encoding.errors)
+        self._ready = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._ready.readinto(buffer)):
+            block = self._stream.read(BLOCK_BYTES)
+            try:
+                text = self._decoder.decode(block, final=not block)
+                self._ready = io.BytesIO(text.encode())
+            except UnicodeError as error:
+                lines = block.count(b"\n", 0, getattr(error, "start", 0))
+                raise self._encoding.fault(error, self._origin.after(lines)) from None
+            self._origin = self._origin.after(text.count("\n"))
+            if not block and not text:
+                break
+        return size
+
+
+def line_blocks(
+    stream: Any, origin: Origin, encoding: Encoding = UTF8, size: int = 0, promptly: bool = False
+) -> Iterator[tuple[bytes, Origin]]:
+    """Checked blocks of whole lines, for formats in which a line is a record.
+
+    `promptly` yields what has arrived without waiting for more, as a pipe's other end may need.
+    """
+    while block := (stream.read1 if promptly else stream.read)(size or BLOCK_BYTES):
+        if not block.endswith(b"\n"):
+            rest = stream.readline(LONGEST_RECORD)
+            if len(rest) == LONGEST_RECORD:
+                raise too_long(origin.after(block.count(b"\n")))
+            block += rest
+        yield encoding.checked(block, origin), origin
+        origin = origin.after(block.count(b"\n"))
+
+
+def too_long(origin: Origin) -> TallygramError:
+    return TallygramError(f"{origin}: longer than the limit of {LONGEST_RECORD >> 20} MB; split it")
+
+
+def read_text(path: str) -> str:
+    """A whole UTF-8 file that is known to be small."""
+    with open_input(path) as file:
+        return UTF8.checked(UTF8.open(file, path).read(), Origin(path)).decode()

@@ -1,0 +1,180 @@
+"""A passage is the bounded piece of text that every reader yields and every consumer takes."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import IO, Any
+
+import numpy as np
+
+from tallygram.errors import TallygramError
+from tallygram.runtime.arrays import I64
+from tallygram.text import cuts, decoding
+from tallygram.text.decoding import UTF8, Encoding, Origin
+from tallygram.text.strings import Strings, as_numpy
+from tallygram.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Whole documents, or one piece of a long one."""
+
+    documents: Strings
+    # One for each document, or one for the first of consecutive records.
+    origins: list[Origin]
+    # The piece starts, or ends, at a soft cut.
+    continues: bool = False
+    unfinished: bool = False
+    # Other pieces of its document come before, or after.
+    is_first: bool = True
+    is_last: bool = True
+    null_texts: int = 0
+    years: I64 | None = None
+
+    @property
+    def new_documents(self) -> int:
+        return len(self.documents) - self.null_texts if self.is_first else 0
+
+    def origin(self, document: int, offset: int = 0) -> Origin:
+        if len(self.origins) < len(self.documents):
+            return self.origins[0].after(document)
+        origin = self.origins[document]
+        lines = self.documents.raw(document).count(b"\n", 0, offset)
+        return origin.after(lines) if origin.unit == "line" else origin
+
+
+def cut_stream(
+    stream: IO[bytes], origin: Origin, tokenizer: Tokenizer, encoding: Encoding, edges: Passage
+) -> Iterator[Passage]:
+    """One document in pieces. `edges` says how the stream itself starts and ends."""
+    size, wanted = decoding.BLOCK_BYTES, 2 * cuts.WINDOW
+    buffer, piece = b"", edges
+    while True:
+        buffer += stream.read(max(size + wanted - len(buffer), 0))
+        cut = cuts.find_cut(buffer[size:], tokenizer) if len(buffer) > size else None
+        if cut is None or size + cut.offset == len(buffer):
+            if len(buffer) < size + wanted:
+                break
+            if wanted > cuts.LONGEST_UNCUT:
+                raise _uncuttable(origin.after(buffer.count(b"\n", 0, size)), tokenizer)
+            wanted *= 4
+            continue
+        text, buffer = buffer[: size + cut.offset], buffer[size + cut.offset :]
+        documents = Strings.of_bytes([encoding.checked(text, origin)])
+        yield replace(
+            piece, documents=documents, origins=[origin], unfinished=cut.soft, is_last=False
+        )
+        piece, wanted = replace(piece, continues=cut.soft, is_first=False), 2 * cuts.WINDOW
+        if origin.unit == "line":
+            origin = origin.after(text.count(b"\n"))
+    documents = Strings.of_bytes([encoding.checked(buffer, origin)])
+    yield replace(piece, documents=documents, origins=[origin])
+
+
+WHOLE = Passage(Strings.of([]), [])
+
+
+def _uncuttable(origin: Origin, tokenizer: Tokenizer) -> TallygramError:
+    unit = tokenizer.split[:-1] if tokenizer.definition else "word"
+    return TallygramError(
+        f"{origin}: a {unit} is longer than the limit of {cuts.LONGEST_UNCUT >> 20} MB; "
+        "split or remove it"
+    )
+
+
+def from_records(
+    texts: Strings,
+    origin: Origin,
+    tokenizer: Tokenizer,
+    nulls: np.ndarray | None = None,
+    years: I64 | None = None,
+) -> Iterator[Passage]:
+    """Consecutive records of valid UTF-8, each a document, with long ones cut."""
+    long = np.flatnonzero(np.diff(texts.offsets) > 2 * decoding.BLOCK_BYTES)
+    starts = [start for start, _ in texts.batches(decoding.BLOCK_BYTES)]
+    edges = sorted({*starts, *long.tolist(), *(long + 1).tolist(), len(texts)})
+    for start, end in pairwise(edges):
+        passage = Passage(
+            texts.slice(start, end),
+            [origin.after(start)],
+            null_texts=0 if nulls is None else int(nulls[start:end].sum()),
+            years=None if years is None else years[start:end],
+        )
+        if start in long:
+            stream = io.BytesIO(texts.raw(start))
+            yield from cut_stream(stream, origin.after(start), tokenizer, UTF8, passage)
+        else:
+            yield passage
+
+
+def from_texts(texts: Any, tokenizer: Tokenizer, blank_if_empty: bool = True) -> Iterator[Passage]:
+    """Text from memory. In a list of lines, an empty string is a blank line."""
+    origin = Origin("the texts", unit="item")
+    for strings, nulls in string_batches(texts, decoding.BLOCK_BYTES):
+        if blank_if_empty and tokenizer.keeps_blank_lines:
+            is_empty = (np.diff(strings.offsets) == 0) & (True if nulls is None else ~nulls)
+            strings = strings.rewritten(np.flatnonzero(is_empty), lambda _: "\n")
+        yield from from_records(strings, origin, tokenizer, nulls)
+        origin = origin.after(len(strings))
+
+
+def string_batches(texts: Any, size: int) -> Iterator[tuple[Strings, np.ndarray | None]]:
+    """An iterable or Arrow column in batches of about `size` bytes, and which texts were null."""
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise TallygramError(f"expected many texts, such as a list, not one {type(texts).__name__}")
+    if hasattr(texts, "null_count") and hasattr(texts, "type"):
+        yield from _arrow_batches(texts, size)
+        return
+    rest, count = iter(texts), 1
+    while batch := list(islice(rest, count)):
+        try:
+            strings, nulls = Strings.of(batch), None
+        except TallygramError:
+            nulls = np.array([text is None or text != text for text in batch])  # pandas has NaN
+            strings = Strings.of("" if null else t for t, null in zip(batch, nulls, strict=True))
+        count = min(max(size * len(batch) // (len(strings.data) + 8 * len(batch)), 1), 16 * count)
+        yield strings, nulls
+
+
+def _arrow_batches(column: Any, size: int) -> Iterator[tuple[Strings, np.ndarray | None]]:
+    if "string" not in str(column.type) and str(column.type) != "null":
+        raise TallygramError(f"expected a column of strings, not of {column.type}")
+    for chunk in getattr(column, "chunks", [column]):
+        strings = Strings.of_arrow(chunk.cast("large_string"))
+        nulls = null_flags(chunk)
+        for start, end in strings.batches(size):
+            yield strings.slice(start, end), None if nulls is None else nulls[start:end]
+
+
+def null_flags(array: Any) -> np.ndarray | None:
+    return as_numpy(array.is_null().cast("int8")) != 0 if array.null_count else None
+
+
+def coalesced(passages: Iterable[Passage]) -> Iterator[Passage]:
+    """Joins tiny files, so that each kernel call has enough to do."""
+    waiting: list[Passage] = []
+    size = 0
+    for passage in passages:
+        is_whole = passage.is_first and passage.is_last
+        can_wait = is_whole and len(passage.documents) == 1
+        if waiting and (not can_wait or size >= decoding.BLOCK_BYTES):
+            yield _joined(waiting)
+            waiting, size = [], 0
+        if can_wait:
+            waiting.append(passage)
+            size += len(passage.documents.data) + 256
+        else:
+            yield passage
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(passages: list[Passage]) -> Passage:
+    years = [passage.years for passage in passages if passage.years is not None]
+    return Passage(
+        Strings.of_bytes([passage.documents.data.tobytes() for passage in passages]),
+        [passage.origins[0] for passage in passages],
+        null_texts=sum(passage.null_texts for passage in passages),
+        years=np.concatenate(years) if years else None,
+    )

@@ -1,0 +1,118 @@
+"""Expands the files, folders, globs and addresses that a user names into files to read."""
+
+import fnmatch
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tallygram.errors import TallygramError
+from tallygram.runtime.files import STDIN, PathLike, absolute, filesystem, is_remote, open_raw
+
+MANIFEST = "manifest.json"
+STORE_FORMAT = "tallygram-store"
+_CLUTTER = ("__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS")
+
+
+class Source(NamedTuple):
+    path: str
+    size: int | None  # None for a pipe, which can be read only once
+    modified: int = 0
+
+
+def as_paths(inputs: PathLike | Iterable[PathLike]) -> list[str]:
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    if not paths:
+        raise TallygramError("no input was given")
+    return [os.fspath(path) for path in paths]
+
+
+def walk(inputs: Sequence[str]) -> Iterator[Source]:
+    """Each file once, in a fixed order. Nothing is kept per file but its hash."""
+    seen: set[int] = set()
+    for name in inputs:
+        found = False
+        for source in _expand(name):
+            found = True
+            if hash(source.path) not in seen:
+                seen.add(hash(source.path))
+                yield source
+        if not found:
+            raise TallygramError(f"no files to read in {name}")
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a name found in a folder or archive is passed over."""
+    parts = [part for part in name.split("/") if part not in (".", "..")]
+    return name.endswith(".tgm") or any(part.startswith(".") or part in _CLUTTER for part in parts)
+
+
+def is_store(folder: str) -> bool:
+    try:
+        with open_raw(f"{folder}/{MANIFEST}") as file:
+            return STORE_FORMAT.encode() in file.read(100)
+    except (OSError, TallygramError):
+        return False
+
+
+def _expand(name: str) -> Iterator[Source]:
+    if name == STDIN:
+        yield Source(STDIN, None)
+    elif is_remote(name):
+        yield from _expand_remote(name.rstrip("/"))
+    elif os.path.exists(path := os.path.expanduser(name)):
+        if os.path.isdir(path) and is_store(path):
+            raise TallygramError(f"{name} is a store of counts, not text; `merge` adds stores")
+        yield from _expand_local(absolute(path) if _is_on_disk(path) else path, set())
+    elif re.search(r"[*?[]", name):
+        for match in sorted(glob.iglob(path, recursive=True)):
+            if not is_hidden(os.path.basename(match)) and not is_in_store(absolute(match)):
+                yield from _expand_local(absolute(match), set())
+    else:
+        raise TallygramError(f"no such file or folder: {name}")
+
+
+def _is_on_disk(path: str) -> bool:
+    return os.path.isfile(path) or os.path.isdir(path)
+
+
+def is_in_store(path: str) -> bool:
+    parent = os.path.dirname(path)
+    is_table = path.endswith(".parquet") or os.path.isdir(path)
+    return (is_table or path.endswith(MANIFEST)) and (
+        is_store(parent) or is_store(os.path.dirname(parent))
+    )
+
+
+def _expand_local(path: str, ancestors: set[str]) -> Iterator[Source]:
+    if not os.path.isdir(path):
+        status = os.stat(path)
+        yield Source(path, status.st_size if os.path.isfile(path) else None, status.st_mtime_ns)
+    elif path not in ancestors and not is_store(path):
+        for name in sorted(os.listdir(path)):
+            if not is_hidden(name):
+                child = os.path.join(path, name)
+                child = absolute(child) if os.path.islink(child) else child
+                yield from _expand_local(child, ancestors | {path})
+
+
+def _expand_remote(address: str) -> Iterator[Source]:
+    from pyarrow import fs
+
+    store, inner = filesystem(address)
+    scheme = address.removesuffix(inner)
+    wildcard = re.search(r"[*?[]", inner)
+    root = inner[: wildcard.start()].rpartition("/")[0] if wildcard else inner
+    found = [store.get_file_info(root)]
+    if found[0].type == fs.FileType.NotFound:
+        raise TallygramError(f"no such file or folder: {address}")
+    if not found[0].is_file:
+        found = store.get_file_info(fs.FileSelector(root, recursive=True))
+    folders = (file.path.removesuffix(MANIFEST) for file in found if file.base_name == MANIFEST)
+    stores = tuple(folder for folder in folders if is_store(scheme + folder.rstrip("/")))
+    for file in sorted(found, key=lambda file: file.path):
+        is_wanted = not wildcard or fnmatch.fnmatchcase(file.path, inner)
+        is_skipped = is_hidden(file.path.removeprefix(root)) or file.path.startswith(stores)
+        if file.is_file and is_wanted and not is_skipped:
+            yield Source(scheme + file.path, file.size, file.mtime_ns or 0)

@@ -1,0 +1,151 @@
+"""The tokenizer: the settings that turn text into tokens. Stores and models carry theirs."""
+
+import base64
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallygram.errors import TallygramError, check_choice
+from tallygram.runtime.arrays import U8, offsets_of
+from tallygram.runtime.files import open_raw
+from tallygram.text import subwords
+from tallygram.text.characters import scanner_classes
+from tallygram.text.joining import join_words
+from tallygram.text.normalising import clean_line, cleaned, lowered
+from tallygram.text.scanner import Tokens, scan
+from tallygram.text.splitting import Sequences, split_lines, split_sentences
+from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import BOS, EOS
+
+NAMES = ("words", "whitespace", "chars")
+SPLITS = ("lines", "sentences", "documents")
+WILDCARD = None
+_SPECIAL = re.compile(r"s>|\\\*").search
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    name: str = "words"
+    split: str = "lines"
+    lowercase: bool = False
+    # The file of an hf: or spm: tokenizer, in base64.
+    definition: str = field(default="", repr=False)
+
+    @classmethod
+    def named(cls, name: str, split: str = "lines", lowercase: bool = False) -> "Tokenizer":
+        check_choice("split", split, SPLITS)
+        kind, _, path = name.partition(":")
+        if kind not in subwords.KINDS or not path:
+            check_choice("tokenizer", name, [*NAMES, "hf:FILE", "spm:FILE"])
+            return cls(name, split, bool(lowercase))
+        with open_raw(path) as file:
+            definition = base64.b64encode(file.read()).decode()
+        subwords.load(kind, definition, path)
+        return cls(kind, split, bool(lowercase), definition)
+
+    @classmethod
+    def from_json(cls, settings: dict[str, Any]) -> "Tokenizer":
+        tokenizer = cls(**settings)
+        check_choice("tokenizer", tokenizer.name, NAMES + subwords.KINDS)
+        check_choice("split", tokenizer.split, SPLITS)
+        return tokenizer
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def described(self) -> dict[str, Any]:
+        return {"tokenizer": self.name, "split": self.split, "lowercase": self.lowercase}
+
+    def __str__(self) -> str:
+        return f"{self.name}, split into {self.split}" + ", lower case" * self.lowercase
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether this is lmplz's rule: bytes as they are, and "<s>" in text is the marker."""
+        return self.name == "whitespace"
+
+    @property
+    def keeps_blank_lines(self) -> bool:
+        return self.is_literal and self.split == "lines"
+
+    @cached_property
+    def classes(self) -> U8:
+        return scanner_classes(self.name)
+
+    def lines(self, documents: Strings) -> Sequences:
+        return split_lines(documents, lone_cr=not self.is_literal)
+
+    def sequences(self, documents: Strings, split: str | None = None) -> Sequences:
+        """The normalised sequences of each document."""
+        split = split or self.split
+        texts, bounds = documents, np.arange(len(documents) + 1)
+        if split == "lines" or not self.is_literal:
+            texts, bounds = self.lines(documents)
+        if not self.is_literal:
+            # A line that its author wrapped in markers is a sentence of its own.
+            texts = cleaned(texts, "\n\n" if split == "sentences" else "")
+            if split != "lines":
+                texts, bounds = Strings(texts.data, texts.offsets[bounds]), np.arange(len(bounds))
+        if split == "sentences":
+            texts, bounds = split_sentences(texts)
+        return Sequences(lowered(texts) if self.lowercase else texts, bounds)
+
+    def normalise(self, text: str) -> str:
+        """What `sequences` does to one text that is one sequence."""
+        if not self.is_literal:
+            text = clean_line(text)
+        return text.lower() if self.lowercase else text
+
+    def scan(self, sequences: Strings) -> Tokens:
+        """The tokens of normalised sequences."""
+        if self.definition:
+            return subwords.load(self.name, self.definition).encode(sequences)
+        return scan(sequences, self.classes)
+
+    def tokenize_each(self, texts: Strings) -> Tokens:
+        return self.scan(self.sequences(texts, "documents").texts)
+
+    def tokenize(self, text: str) -> list[str]:
+        if not isinstance(text, str):
+            raise TallygramError(f"expected text, not {type(text).__name__}")
+        return self.scan(Strings.of([self.normalise(text)])).words.tolist()
+
+    def phrase(self, text: str) -> list[str]:
+        """The tokens of a query or context, in which "<s>" and "</s>" are the markers."""
+        if self.is_literal or not isinstance(text, str) or "s>" not in text:
+            return self.tokenize(text)
+        pieces = re.split(r" ?(</?s>) ?", text)
+        return [
+            token
+            for piece in pieces
+            for token in ([piece] if piece in (BOS, EOS) else self.tokenize(piece))
+        ]
+
+    def phrases(self, phrases: Sequence[str | Sequence[str]]) -> Tokens:
+        """Each one is text, as for `phrase`, or a list of tokens to take as they are."""
+        texts = [text for text in phrases if isinstance(text, str) and not _SPECIAL(text)]
+        if len(texts) == len(phrases) > 1:
+            return self.tokenize_each(Strings.of(texts))
+        lists = [self.phrase(p.replace(r"\*", "*")) if isinstance(p, str) else p for p in phrases]
+        words = Strings.of(token for tokens in lists for token in tokens)
+        return Tokens(words, offsets_of([len(tokens) for tokens in lists]))
+
+    def pattern(self, text: str) -> list[str | None]:
+        r"""A phrase in which `*` is the WILDCARD and `\*` a star."""
+        star = r"(?<![^ \t])\*(?![^ \t])" if self.is_literal else r"(?<!\\)\*"
+        tokens: list[str | None] = []
+        for piece in re.split(f" ?{star}" if self.definition else star, text):
+            tokens += [*self.phrase(piece.replace(r"\*", "*")), WILDCARD]
+        return tokens[:-1]
+
+    def join(self, tokens: list[str]) -> str:
+        """Tokens as text that reads naturally."""
+        if self.definition:
+            return subwords.load(self.name, self.definition).decode(tokens)
+        if self.name == "chars":
+            return "".join(tokens).replace("▁", " ")
+        return " ".join(tokens) if self.is_literal else join_words(tokens)
