@@ -12,8 +12,10 @@ from tallygram.api.store import Store
 from tallygram.errors import TallygramError, check_range
 from tallygram.model.columns import Workspace
 from tallygram.model.compiled import CompiledModel
+from tallygram.model.direct import DirectModel
 from tallygram.model.estimation import Estimation, Recipe
 from tallygram.model.file import ModelFile, is_model
+from tallygram.model.layout import KNESER_NEY
 from tallygram.model.levels import Scored
 from tallygram.model.packing import write_model
 from tallygram.model.smoothing.kneser_ney import FALLBACK_DISCOUNTS
@@ -90,6 +92,15 @@ def _estimate(
             yield from remaining
 
         write_model(file, space, estimation.vocabulary, levels(), describe, quantize)
+
+
+def direct_model(store: Store, smoothing: str, order: int | None, alpha: float) -> Model:
+    Recipe(smoothing, order, alpha=alpha)
+    if smoothing == KNESER_NEY:
+        raise TallygramError("Kneser-Ney cannot be answered from look-ups; build a model")
+    _check_orders(store.current.tables, order or store.order)
+    predictor = DirectModel(lambda: store.current.index, smoothing, order or store.order, alpha)
+    return Model(predictor, store.path, partial(direct_model, store, smoothing, order, alpha))
 
 
 def _check_orders(tables: Tables, order: int) -> None:

@@ -9,6 +9,7 @@ from tallygram.api.model import Model
 from tallygram.errors import TallygramError, note
 from tallygram.model.compiled import CompiledModel
 from tallygram.model.file import ModelFile, is_model
+from tallygram.model.layout import MLE, STUPID_BACKOFF
 from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import PathLike, absolute, display_name, is_remote
 from tallygram.runtime.outputs import beside
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tallygram.api.store import Store
 
 _SLOW_SECONDS = 2
+_QUICKLY_COMPILED = 10_000_000
 # More n-grams than this are not compiled on every run.
 MOST_COMPILED_ON_THE_SPOT = 50_000_000
 
@@ -34,6 +36,9 @@ def load(path: PathLike, **options: Any) -> Model:
     name, store, started = display_name(full), Store(full), time.monotonic()
     command = f"tallygram build {name} -o model.tgm"
     size = sum(store.info()["ngrams"][: options.get("order")])
+    is_plain = options.keys() <= {"smoothing", "order", "alpha"}
+    if options.get("smoothing") in (STUPID_BACKOFF, MLE) and is_plain and size > _QUICKLY_COMPILED:
+        return store.model(**options)
     if size > MOST_COMPILED_ON_THE_SPOT:
         raise TallygramError(
             f"{name} has {size:,} n-grams, too many to compile on the spot; run `{command}` once"

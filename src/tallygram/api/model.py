@@ -238,6 +238,14 @@ class Model:
             return [token for token in tokens if token != BOS]
         return [BOS, *tokens] if bos and tokens[:1] != [BOS] else tokens
 
+    def at_order(self, order: int) -> "Model":
+        """A view that ignores the longer n-grams.
+
+        For Kneser-Ney it is a proper distribution, but not the one that building at this order gives.
+        """
+        check_range("order", order, 1, self.order)
+        return self if order == self.order else Model(self.predictor.at_order(order), self.path)
+
     def tokenize(self, text: str) -> list[str]:
         return self.tokenizer.tokenize(text)
 

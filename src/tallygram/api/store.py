@@ -14,7 +14,7 @@ from tallygram.runtime.files import PathLike
 from tallygram.store.index import Index
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.queries import Query, named_query
-from tallygram.store.tables import Tables
+from tallygram.store.tables import Tables, across_swaps
 from tallygram.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -49,17 +49,9 @@ class Generation:
 def _across_swaps(
     method: Callable[Concatenate["Store", _Params], _Result],
 ) -> Callable[Concatenate["Store", _Params], _Result]:
-    """If the store is replaced during a call, its files vanish; ask the new one instead."""
-
     @wraps(method)
-    def retrying(store: "Store", *args: _Params.args, **kwargs: _Params.kwargs) -> _Result:
-        while True:
-            tables = store.current.tables
-            try:
-                return method(store, *args, **kwargs)
-            except TallygramError:
-                if tables.is_current:
-                    raise
+    def retrying(store: "Store", /, *args: _Params.args, **kwargs: _Params.kwargs) -> _Result:
+        return across_swaps(lambda: store.current.tables, lambda: method(store, *args, **kwargs))
 
     return retrying
 
@@ -145,6 +137,8 @@ class Store:
         cursor_hook: Callable[[Any], None] | None = None,
     ) -> "DuckDBPyRelation":
         """`lookup` as a relation with the columns ngram, count and per_million."""
+        from tallygram.store.sql import plain_errors
+
         current = self.current
         tokens = current.tables.manifest.tokenizer.pattern(pattern)
         current.tables.check_order(len(tokens), repr(pattern))
@@ -159,8 +153,10 @@ class Store:
             "ignore_case": ignore_case,
         }
         rows = current.database.run(cursor, _LOOKUP, values)
-        if len(rows):
-            return rows
+        with plain_errors():
+            rows = rows.materialize()  # else it would run again each time it is read
+            if len(rows):
+                return rows
         if not current.tables.manifest.whole:
             _warn_of_cut(current.tables.manifest)
         ngram = " ".join(token or "*" for token in tokens)
@@ -207,6 +203,14 @@ class Store:
         from tallygram.api.building import build
 
         return build(self, output, **options)
+
+    def model(
+        self, smoothing: str = "stupid-backoff", order: int | None = None, alpha: float = 0.4
+    ) -> "Model":
+        """A stupid backoff or MLE model that looks counts up as it goes, and so needs no build."""
+        from tallygram.api.building import direct_model
+
+        return direct_model(self, smoothing, order, alpha)
 
     def export(self, output: PathLike, **options: Any) -> None:
         """`tallygram.export` on this store."""

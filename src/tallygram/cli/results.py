@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 
 from tallygram.cli.printing import Row, print_rows
@@ -45,7 +45,8 @@ def deliver(relation: Any, style: str, output: str | None, force: bool | None) -
 
 
 def _batches(relation: Any) -> Iterator[list[Row]]:
-    while rows := relation.fetchmany(_BATCH_ROWS):
+    remaining = relation.iter_rows()
+    while rows := list(islice(remaining, _BATCH_ROWS)):
         yield rows
 
 

@@ -19,6 +19,9 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 # A block's temporaries stay in the processor's cache. A multiple of 64, so packed blocks align.
 BLOCK_ROWS = 1 << 17
+# Shares of the budget: for the largest array used at random, and for columns kept in memory.
+WINDOW_SHARE = 0.2
+POOL_SHARE = 0.4
 
 
 class Workspace:
@@ -27,9 +30,8 @@ class Workspace:
     def __init__(self, budget: Budget, folder: str | None) -> None:
         self.budget, self.folder, self.workers = budget, folder, budget.workers
         self.block = BLOCK_ROWS
-        # The largest array that is read or written at random.
-        self.window_bytes = budget.usable // 4
-        self._free = budget.usable * 2 // 5
+        self.window_bytes = int(budget.usable * WINDOW_SHARE)
+        self._free = int(budget.usable * POOL_SHARE)
         self._lock = threading.RLock()
 
     def reserve(self, size: int) -> bool:
@@ -155,9 +157,10 @@ class Column:
             block = self._blocks[index]
             values = self._values(block)[start + done - block.start :][: len(out) - done]
             target = out[done : done + len(values)]
-            target[:] = values
-            if block.base != less:
-                target += block.base - less
+            if block.base == less:
+                target[:] = values
+            else:
+                np.add(values, block.base - less, out=target, dtype=out.dtype, casting="unsafe")
             index, done = index + 1, done + len(values)
         return out
 

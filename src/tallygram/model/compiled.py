@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,14 +43,14 @@ class CompiledModel(Predictor):
         if self.tokenizer.definition:
             return None
         file, call, start, end = self.file, score_text.unchecked, self._bos, self._eos
-        unk, classes, unseen = file.unk, self.tokenizer.classes, file.unseen_history
+        unk, classes, charge = file.unk, self.tokenizer.classes, file.step_charge
         words, slots, data, layouts = *file.vocabulary, file.data, file.layouts
         word_data, word_offsets = words.data, words.offsets
 
         def score(text: bytes, bos: bool, eos: bool) -> float:
             return call(
                 text, start if bos else NO_MARKER, end if eos else NO_MARKER, unk, classes,
-                word_data, word_offsets, slots, data, layouts, unseen,
+                word_data, word_offsets, slots, data, layouts, charge,
             )  # fmt: skip
 
         return score
@@ -57,6 +58,11 @@ class CompiledModel(Predictor):
     def predict(self, context: list[str]) -> Prediction:
         scores = log10_distribution(self.file, self._context(context))
         return Prediction(self.file.vocabulary.words, scores, self.file.unk)
+
+    def at_order(self, order: int) -> "CompiledModel":
+        layouts = self.file.layouts[[*range(order + 1), -1]]
+        description = {**self.file.description, "ngrams": self.file.description["ngrams"][:order]}
+        return CompiledModel(replace(self.file, layouts=layouts, description=description))
 
     def knows(self, word: str) -> bool:
         return bool(self._ids([word])[0] != self.file.unk)

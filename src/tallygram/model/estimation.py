@@ -231,7 +231,7 @@ class Estimation:
 
         logs = None if backoffs is None else mapped(log_backoffs, backoffs)
         if logs is not None and fixed is not None:
-            logs = constant(level.size, fixed, np.float32)
+            logs = constant(level.size, 0, np.float32)  # the scorer charges for the step itself
         scores = mapped(lambda values: _log10(values, least), probabilities)
         scored = Scored(level.words, scores, logs, level.offsets, level.fillers)
         if kept is None:

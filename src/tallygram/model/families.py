@@ -10,13 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.model.columns import Column, Readable, Workspace
+from tallygram.model.layout import guide_key
 from tallygram.model.routing import Visitor, Window, ask
-from tallygram.runtime.arrays import F64, I32, I64, Out, spans
-from tallygram.runtime.intrinsics import prefetch
+from tallygram.runtime.arrays import F64, I32, I64, Matrix, Out, spans
+from tallygram.runtime.intrinsics import LANES, equal_lanes, prefetch, trailing_zeros, unsigned
 from tallygram.runtime.jit import kernel
 
 NOT_FOUND = -1
-_LOOKAHEAD = 12
+_BATCH = 64
+_GUIDE_SHIFT = 3
+_UNGUIDED = LANES
 
 
 class Piece(NamedTuple):
@@ -80,7 +83,8 @@ def running_totals(blocks: Iterable[np.ndarray]) -> Iterator[I64]:
     yield (totals := np.zeros(1, np.int64))
     for block in blocks:
         if len(block):
-            totals = np.cumsum(block, dtype=np.int64) + totals[-1]
+            before, totals = totals[-1], np.cumsum(block, dtype=np.int64)
+            totals += before
             yield totals
 
 
@@ -102,18 +106,30 @@ def count_below(limits: Iterable[I64], values: Iterable[I64]) -> Iterator[I64]:
 
 
 def find_children(
-    space: Workspace, offsets: Column, words: Column, parents: Readable, wanted: Readable
+    space: Workspace,
+    offsets: Column,
+    words: Column,
+    parents: Readable,
+    wanted: Readable,
+    scale: int,
 ) -> Readable:
-    """The row of each parent's child with the wanted word, or NOT_FOUND."""
+    """The row of each parent's child with the wanted word, or NOT_FOUND.
+
+    `scale` is the `word_scale` of the vocabulary.
+    """
 
     def load(start: int, end: int) -> Visitor:
         first = offsets.at(start)
         bounds = offsets.read_into(start, np.empty(end - start + 1, np.int32), less=first)
-        children = words.read(first, first + int(bounds[-1]))
+        children = np.empty(int(bounds[-1]) + LANES, np.int32)
+        words.read_into(first, children[:-LANES])
+        guide = np.zeros((len(children) >> _GUIDE_SHIFT) + 2, np.int32)
+        _fill_guide(bounds, children, scale, guide)
 
         def search(parents: np.ndarray, wanted: I32) -> I64:
-            found = np.empty(len(parents), np.int64)
-            _search(bounds, children, first, parents.astype(np.int64, copy=False), wanted, found)
+            found, work = np.empty(len(parents), np.int64), np.empty((3, _BATCH), np.int64)
+            parents = parents.astype(np.int64, copy=False)
+            _search(bounds, children, scale, guide, first, parents, wanted, work, found)
             return found
 
         return search
@@ -122,7 +138,7 @@ def find_children(
 
 
 def _family_windows(space: Workspace, offsets: Column) -> list[Window]:
-    most_rows = min(space.window_bytes // 4, 1 << 30)
+    most_rows = min(space.window_bytes // 5, 1 << 30)
     if offsets.size + offsets.at(offsets.size - 1) <= most_rows:
         return [(0, offsets.size - 1)]
     windows, start, rows = [], 0, 0
@@ -138,7 +154,7 @@ def _family_windows(space: Workspace, offsets: Column) -> list[Window]:
 @kernel
 def add_by_parent(parents: I32, values: F64, sums: Out[F64]) -> None:
     for child in range(len(parents)):
-        sums[parents[child]] += values[child]
+        sums[unsigned(parents[child])] += values[child]
 
 
 @kernel
@@ -146,10 +162,11 @@ def _number_parents(offsets: I64, start: int, parents: Out[I32]) -> None:
     """`parents` is zeroed, and has a spare last entry for the parents beyond this piece."""
     last = len(parents) - 1
     for parent in range(len(offsets) - 1):
-        parents[min(max(offsets[parent] - start, 0), last)] = parent
+        parents[unsigned(min(max(offsets[parent] - start, 0), last))] = parent
     latest = 0
     for child in range(last):
-        latest = max(latest, parents[child])
+        rise = parents[child] - latest
+        latest += rise & ~(rise >> 63)  # the greater of the two, without a branch
         parents[child] = latest
 
 
@@ -158,26 +175,65 @@ def _merge_counting(limits: I64, values: I64, passed: int, counts: Out[I64]) -> 
     """Goes on until either array ends. Returns how much of each it has finished with."""
     done = used = 0
     while done < len(limits) and used < len(values):
-        counts[done] = passed + used
-        is_below = int(values[used] < limits[done])
+        counts[unsigned(done)] = passed + used
+        is_below = int(values[unsigned(used)] < limits[unsigned(done)])
         used += is_below
         done += 1 - is_below
     return done, used
 
 
 @kernel
+def _fill_guide(offsets: I32, words: I32, scale: int, guide: Out[I32]) -> None:
+    """The model file's guide (see `guide_key`), for large families only. Comes in zeroed."""
+    for parent in range(len(offsets) - 1):
+        start, end = offsets[parent], offsets[parent + 1]
+        if end - start > _UNGUIDED:
+            first, last = (start >> _GUIDE_SHIFT) + 1, (end - 1) >> _GUIDE_SHIFT
+            for row in range(start, end):
+                entry = (guide_key(start, end, words[row], scale) >> _GUIDE_SHIFT) + 1
+                guide[unsigned(entry)] = row + 1
+            latest = start
+            for entry in range(first, last + 1):
+                latest = guide[entry] = max(latest, guide[entry])
+            guide[last + 1] = 0
+
+
+@kernel
 def _search(
-    offsets: I32, words: I32, first: int, parents: I64, wanted: I32, found: Out[I64]
+    offsets: I32,
+    words: I32,
+    scale: int,
+    guide: I32,
+    first: int,
+    parents: I64,
+    wanted: I32,
+    work: Out[Matrix],
+    found: Out[I64],
 ) -> None:
-    last = len(parents) - 1
-    for index in range(len(parents)):
-        prefetch(offsets, 4 * parents[min(index + 2 * _LOOKAHEAD, last)])
-        ahead = parents[min(index + _LOOKAHEAD, last)]
-        prefetch(words, 4 * ((np.int64(offsets[ahead]) + offsets[ahead + 1]) >> 1))
-        row, end = np.int64(offsets[parents[index]]), offsets[parents[index] + 1]
-        size, word = end - row, wanted[index]
-        while size > 1:
-            half = size >> 1
-            row += half & -int(words[row + half] <= word)
-            size -= half
-        found[index] = first + row if size > 0 and words[row] == word else NOT_FOUND
+    """A batch at a time, in steps that each start the next one's loads, so that misses overlap."""
+    starts, ends, entries = work[0], work[1], work[2]
+    for begin in range(0, len(parents), len(starts)):
+        size = min(len(starts), len(parents) - begin)
+        for index in range(size):
+            prefetch(offsets, 4 * parents[min(begin + size + index, len(parents) - 1)])
+            parent = parents[begin + index]
+            start, end = offsets[unsigned(parent)], offsets[unsigned(parent + 1)]
+            starts[index], ends[index] = start, end
+            entries[index] = guide_key(start, end, wanted[begin + index], scale) >> _GUIDE_SHIFT
+            prefetch(guide, 4 * entries[index])
+        for index in range(size):
+            start, end, entry = starts[index], ends[index], entries[index]
+            is_guided = end - start > _UNGUIDED
+            low, high = guide[unsigned(entry)], guide[unsigned(entry + 1)]
+            starts[index] = low if is_guided & (entry > start >> _GUIDE_SHIFT) else start
+            ends[index] = high if is_guided & (entry < (end - 1) >> _GUIDE_SHIFT) else end
+            prefetch(words, 4 * starts[index])
+            prefetch(words, 4 * starts[index] + 64)
+            prefetch(words, 4 * (starts[index] + LANES - 1))
+        for index in range(size):
+            row, end, word = starts[index], ends[index], wanted[begin + index]
+            while end - row > LANES:
+                middle = (row + end) >> 1
+                row, end = (middle, end) if words[middle] <= word else (row, middle)
+            lanes = equal_lanes(words, row, word) & ((1 << (end - row)) - 1)
+            found[begin + index] = first + row + trailing_zeros(lanes) if lanes else NOT_FOUND

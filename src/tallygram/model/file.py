@@ -25,8 +25,8 @@ VERSION = 1
 # Magic, version, the description's CRC-32, its position and its length.
 _HEADER = struct.Struct("<8sIIQQ")
 _ALIGNMENT = 64
-# Kernels read eight bytes at a time, so every part has at least this much file after it.
-_SLACK = 16
+# Kernels read up to 32 bytes at a time, so every part has at least this much file after it.
+_SLACK = 48
 
 
 class FileWriter:
@@ -81,8 +81,8 @@ class ModelFile:
     bos: int
     eos: int
     unk: int
-    # The log10 charged for backing off from a history that has no row.
-    unseen_history: float
+    # The log10 charged for every step down, whether or not the history has a row.
+    step_charge: float
 
     @property
     def order(self) -> int:
@@ -138,7 +138,7 @@ class ModelFile:
         if MISSING in markers:
             raise ValueError("the vocabulary lacks its markers")
         smoothing, details = description["smoothing"], description["details"]
-        unseen = math.log10(details["alpha"]) if smoothing == STUPID_BACKOFF else 0.0
+        charge = math.log10(details["alpha"]) if smoothing == STUPID_BACKOFF else 0.0
         return cls(
             name,
             data,
@@ -149,7 +149,7 @@ class ModelFile:
             bos=markers[0],
             eos=markers[1],
             unk=markers[2],
-            unseen_history=-math.inf if smoothing == MLE else unseen,
+            step_charge=-math.inf if smoothing == MLE else charge,
         )
 
     def check_blocks(self) -> None:
@@ -196,6 +196,7 @@ def _check_extents(level: Layout, size: int) -> None:
         raise ValueError("a level's field is out of range")
     record_bits = sum(level[Layout._fields.index("word_bits") :][:5])
     extents = [
+        (level.tags, 8 * level.rows + 8 * 32),
         (level.records, (level.rows + 1) * record_bits),
         (level.probability_table, (32 << level.probability_bits) * bool(level.probability_table)),
         (level.backoff_table, (32 << level.backoff_bits) * bool(level.backoff_table)),

@@ -9,20 +9,31 @@ from typing import NamedTuple
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from tallygram.runtime.arrays import U8, Matrix
-from tallygram.runtime.intrinsics import float_from_bits, load64
+from tallygram.runtime.intrinsics import (
+    LANES,
+    equal_lanes,
+    float_from_bits,
+    load64,
+    trailing_zeros,
+    unsigned,
+)
 from tallygram.runtime.jit import inlined
 
 KNESER_NEY, STUPID_BACKOFF, MLE = SMOOTHINGS = ("kneser-ney", "stupid-backoff", "mle")
 NO_ROW = -1
+TAG_BITS = 8
 
 
 class Layout(NamedTuple):
     """A record is its word, probability, back-off, child offset and filler flag, in that order.
 
+    A word's low byte, its tag, is kept in an array apart, where one vector comparison searches
+    32 siblings.
     Positions are bytes from the start of the file, and 0 means that a part is absent.
     """
 
     rows: int = 0
+    tags: int = 0
     records: int = 0
     word_bits: int = 0
     probability_bits: int = 0
@@ -70,7 +81,8 @@ def record_bit(level: Layout, row: int) -> int:
 
 @inlined
 def word_at(data: U8, level: Layout, row: int) -> int:
-    return read_bits(data, record_bit(level, row), level.word_bits)
+    high = read_bits(data, record_bit(level, row), level.word_bits)
+    return (high << TAG_BITS) | data[unsigned(level.tags + row)]
 
 
 @inlined
@@ -116,14 +128,18 @@ def children_of(data: U8, level: Layout, row: int, child_rows: int) -> tuple[int
     return min(offset_at(data, level, row), end), end
 
 
+def word_scale(words: int) -> int:
+    return 0xFFFFFFFF // words
+
+
 @inlined
-def guide_key(start: int, end: int, word: int, word_scale: int) -> int:
+def guide_key(start: int, end: int, word: int, scale: int) -> int:
     """The row that `word` would have if its siblings were spread evenly over the vocabulary.
 
     Keys never fall from one row of a level to the next. Entry i of the guide is the first row
     whose key is at least `i << guide_shift`.
     """
-    return start + ((((word * word_scale) & 0xFFFFFFFF) * ((end - start) & 0x7FFFFFFF)) >> 32)
+    return start + ((((word * scale) & 0xFFFFFFFF) * ((end - start) & 0x7FFFFFFF)) >> 32)
 
 
 @inlined
@@ -133,30 +149,39 @@ def guide_bit(level: Layout, start: int, end: int, word: int) -> int:
 
 
 @inlined
-def is_guided(level: Layout, start: int, end: int) -> bool:
-    return end - start > 1 << level.guide_shift
-
-
-@inlined
 def narrowed(data: U8, level: Layout, start: int, end: int, bit: int) -> tuple[int, int]:
     end = min(end, read_bits(data, bit + level.guide_bits, level.guide_bits))
     return min(max(start, read_bits(data, bit, level.guide_bits)), end), end
 
 
 @inlined
+def first_tagged(data: U8, level: Layout, start: int, end: int, word: int) -> int:
+    """The first row in the range that may have `word`, to judge by its tag; or NO_ROW."""
+    while end - start > LANES:
+        middle = (start + end) >> 1
+        start, end = (middle, end) if word_at(data, level, middle) <= word else (start, middle)
+    lanes = equal_lanes(data, level.tags + start, word) & ((1 << (end - start)) - 1)
+    return (start + trailing_zeros(lanes)) | ((lanes - 1) >> 63)  # a mask, never mispredicted
+
+
+@inlined
+def has_word(data: U8, level: Layout, row: int, word: int) -> bool:
+    """For a row whose tag is known to match."""
+    return read_bits(data, record_bit(level, row), level.word_bits) == word >> TAG_BITS
+
+
+@inlined
 def search(data: U8, level: Layout, start: int, end: int, word: int) -> int:
-    """The row between `start` and `end` that has `word`, or NO_ROW."""
-    size = end - start
-    while size > 1:
-        half = size >> 1
-        start += half & -int(word_at(data, level, start + half) <= word)
-        size -= half
-    return start | -int((size == 0) | (word_at(data, level, start) != word))
+    """The row in the range that has `word`, or NO_ROW."""
+    while True:
+        row = first_tagged(data, level, start, end, word)
+        if row == NO_ROW or has_word(data, level, row, word):
+            return row
+        start = row + 1
 
 
 @inlined
 def find_child(data: U8, parent: Layout, level: Layout, row: int, word: int) -> int:
     start, end = children_of(data, parent, row, level.rows)
-    if is_guided(level, start, end):
-        start, end = narrowed(data, level, start, end, guide_bit(level, start, end, word))
+    start, end = narrowed(data, level, start, end, guide_bit(level, start, end, word))
     return search(data, level, start, end, word)

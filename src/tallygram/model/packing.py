@@ -10,11 +10,13 @@ from tallygram.errors import check_range
 from tallygram.model.columns import Readable, Workspace, mapped
 from tallygram.model.families import Families, families
 from tallygram.model.file import FileWriter
-from tallygram.model.layout import Layout, guide_key
+from tallygram.model.layout import TAG_BITS, Layout, guide_key, word_scale
 from tallygram.model.levels import Scored
 from tallygram.model.values import Coding, lossless, quantized
 from tallygram.runtime.arrays import I32, I64, Out
+from tallygram.runtime.intrinsics import unsigned
 from tallygram.runtime.jit import kernel
+from tallygram.runtime.tasks import read_ahead
 from tallygram.text.vocabulary import Vocabulary
 
 Field = tuple[Readable, int]
@@ -44,6 +46,8 @@ def write_model(
         "slots": writer.part(vocabulary.slots),
     }
     packer = _Packer(writer, space, len(words), quantize)
+    if space.workers > 1:  # each stage has steps for one thread, and the other fills its gaps
+        levels = read_ahead(levels)
     layouts, fillers = zip(*map(packer.pack, levels), strict=True)
     writer.finish(
         {
@@ -68,14 +72,16 @@ class _Packer:
         """The level's layout, and how many of its rows are fillers."""
         self._order += 1
         layout = self._write_guide(Layout(level.size), level)
+        tags = mapped(lambda words: words & 0xFF, level.words)
         probabilities = self._coding(level.probabilities, 0)
         layout = layout._replace(
-            word_bits=(self._words - 1).bit_length() if self._order > 1 else 0,
+            tags=self._write_records([(tags, TAG_BITS)], level.size) if self._order > 1 else 0,
+            word_bits=((self._words - 1) >> TAG_BITS).bit_length() if self._order > 1 else 0,
             probability_bits=probabilities.bits,
             probability_table=self._write_table(probabilities),
         )
         fields: list[Field] = [
-            (level.words, layout.word_bits),
+            (mapped(lambda words: words >> TAG_BITS, level.words), layout.word_bits),
             (probabilities.codes, probabilities.bits),
         ]
         if level.backoffs is not None and level.offsets is not None:
@@ -125,8 +131,8 @@ class _Packer:
         if self._parent_offsets is None:
             return layout
         # Low orders have the large families, and so gain most from a close guide.
-        shift = min(self._order, 4) if self._quantize is None else min(2 * self._order, 8)
-        scale = 0xFFFFFFFF // self._words
+        shift = min(self._order, 3) if self._quantize is None else min(self._order + 1, 6)
+        scale = word_scale(self._words)
 
         def entries(group: Families) -> I64:
             first_row, end_row = group.offsets[[0, -1]].tolist()
@@ -188,8 +194,8 @@ def _deposit(values: I64, shift: int, stride: int, packed: Out[I64]) -> None:
     """Set one field of consecutive records. Values are not negative and fit the field."""
     for row in range(len(values)):
         bit = shift + row * stride
-        packed[bit >> 6] |= values[row] << (bit & 63)
-        packed[(bit >> 6) + 1] |= (values[row] >> 1) >> (63 - (bit & 63))
+        packed[unsigned(bit >> 6)] |= values[row] << (bit & 63)
+        packed[unsigned((bit >> 6) + 1)] |= (values[row] >> 1) >> (63 - (bit & 63))
 
 
 @kernel

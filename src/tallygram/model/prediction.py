@@ -37,7 +37,7 @@ def context_of(model: ModelFile, ids: Sequence[int] | I32) -> I64:
 def log10_distribution(model: ModelFile, context: I64) -> F32:
     """The score of every word as the next one. <s>, and </s> if unused, are impossible."""
     scores = np.empty(len(model.vocabulary.words), np.float32)
-    _fill_distribution(model.data, model.layouts, model.unseen_history, context, scores)
+    _fill_distribution(model.data, model.layouts, model.step_charge, context, scores)
     scores[_never_predicted(model)] = -np.inf
     return scores
 
@@ -45,7 +45,7 @@ def log10_distribution(model: ModelFile, context: I64) -> F32:
 def backoffs_of(model: ModelFile, context: I64) -> F64:
     """Entry k is the log10 paid for backing off from the last k words."""
     paid = np.zeros(model.order)
-    _list_backoffs(model.data, model.layouts, model.unseen_history, context, paid)
+    _list_backoffs(model.data, model.layouts, model.step_charge, context, paid)
     return paid
 
 
@@ -68,7 +68,7 @@ class Sampler:
         model, words = self._model, np.empty(most, np.int32)
         families, weights = np.empty((model.order, 3), np.int64), np.empty(model.order)
         size = _draw(
-            model.data, model.layouts, model.unseen_history, 1 / self.temperature, self._barred,
+            model.data, model.layouts, model.step_charge, 1 / self.temperature, self._barred,
             model.eos, context, state, self._cache, self._masses, self._arena, families, weights,
             words,
         )  # fmt: skip
@@ -107,36 +107,36 @@ def _word(data: U8, layouts: Matrix, level: Layout, length: int, row: int) -> in
 
 
 @inlined
-def _backoff(data: U8, layouts: Matrix, unseen_history: float, context: I64, length: int) -> float:
+def _backoff(data: U8, layouts: Matrix, step_charge: float, context: I64, length: int) -> float:
     if context[length] >= 0:
-        return float(backoff_at(data, layout_of(layouts, length), context[length]))
-    return unseen_history if context[length] == NO_ROW else 0.0
+        return step_charge + backoff_at(data, layout_of(layouts, length), context[length])
+    return step_charge if context[length] == NO_ROW else 0.0
 
 
 @inlined
 def _backoffs_above(
-    data: U8, layouts: Matrix, unseen_history: float, context: I64, length: int
+    data: U8, layouts: Matrix, step_charge: float, context: I64, length: int
 ) -> float:
     total = 0.0
     for longer in range(length + 1, len(context)):
-        total += _backoff(data, layouts, unseen_history, context, longer)
+        total += _backoff(data, layouts, step_charge, context, longer)
     return total
 
 
 @kernel
 def _list_backoffs(
-    data: U8, layouts: Matrix, unseen_history: float, context: I64, paid: Out[F64]
+    data: U8, layouts: Matrix, step_charge: float, context: I64, paid: Out[F64]
 ) -> None:
     for length in range(1, len(context)):
-        paid[length] = _backoff(data, layouts, unseen_history, context, length)
+        paid[length] = _backoff(data, layouts, step_charge, context, length)
 
 
 @kernel
 def _fill_distribution(
-    data: U8, layouts: Matrix, unseen_history: float, context: I64, scores: Out[F32]
+    data: U8, layouts: Matrix, step_charge: float, context: I64, scores: Out[F32]
 ) -> None:
     for length in range(len(context)):
-        backoffs = np.float32(_backoffs_above(data, layouts, unseen_history, context, length))
+        backoffs = np.float32(_backoffs_above(data, layouts, step_charge, context, length))
         level, start, end = _family(data, layouts, context, length)
         for row in range(start, end):
             word = _word(data, layouts, level, length, row)
@@ -147,7 +147,7 @@ def _fill_distribution(
 def _draw(
     data: U8,
     layouts: Matrix,
-    unseen_history: float,
+    step_charge: float,
     sharpness: float,
     barred: I32,
     eos: int,
@@ -174,7 +174,7 @@ def _draw(
         heaviest = -math.inf
         for length in range(len(context)):
             level, start, end = _family(data, layouts, context, length)
-            weights[length] = _backoffs_above(data, layouts, unseen_history, context, length)
+            weights[length] = _backoffs_above(data, layouts, step_charge, context, length)
             if start == end or not weights[length] > -math.inf:
                 weights[length] = -math.inf
                 continue

@@ -66,6 +66,10 @@ class Predictor(ABC):
         """`context` begins with <s> if it starts a sentence."""
 
     @abstractmethod
+    def at_order(self, order: int) -> "Predictor":
+        """The same model, looking back no further than this lower order allows."""
+
+    @abstractmethod
     def knows(self, word: str) -> bool: ...
 
     @abstractmethod

@@ -13,9 +13,10 @@ from tallygram.model.layout import (
     NO_ROW,
     backoff_at,
     children_of,
+    first_tagged,
     guide_bit,
+    has_word,
     is_filler,
-    is_guided,
     layout_of,
     narrowed,
     probability_at,
@@ -23,7 +24,7 @@ from tallygram.model.layout import (
     search,
 )
 from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import prefetch
+from tallygram.runtime.intrinsics import LANES, prefetch, unsigned
 from tallygram.runtime.jit import allocating_kernel, kernel
 from tallygram.text.markers import NO_MARKER, STOP, mark_into
 from tallygram.text.scanner import MOST_GROWTH, scan_into
@@ -43,7 +44,15 @@ class Scores(NamedTuple):
 def score_stream(model: ModelFile, ids: I32) -> Scores:
     scores = Scores(np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8))
     work = np.empty((_WORK_LINES, _BLOCK + 1), np.int64)
-    _score(model.data, model.layouts, model.unseen_history, ids, work, *scores)
+    _score(
+        model.data,
+        model.layouts,
+        model.step_charge,
+        ids,
+        work,
+        np.empty(_BLOCK + 1, np.float32),
+        *scores,
+    )
     return scores
 
 
@@ -51,82 +60,88 @@ def score_stream(model: ModelFile, ids: I32) -> Scores:
 def _score(
     data: U8,
     layouts: Matrix,
-    unseen_history: float,
+    step_charge: float,
     ids: I32,
     work: Out[Matrix],
+    scores: Out[F32],
     log10: Out[F32],
     matched: Out[U8],
 ) -> None:
-    """`ids` are rows of the first level, or STOP. `work` has a column more than a block."""
+    """`ids` are rows of the first level, or STOP. `work` and `scores` are one longer than a block."""
     top = len(layouts) - 2
-    # For each place in the block: how many words of history it has, and how many of the
-    # histories it backs off from have not been found. For each search under way: its place, its
-    # row or range of rows, and where its guide entry is.
-    history, unseen = work[0], work[1]
-    places, rows, ends, guides, listed = work[2], work[3], work[4], work[5], work[6]
+    # For each place in the block: its word, the order of the row that gives its score, and the
+    # order of its longest row that is no filler.
+    words, orders, lengths = work[0], work[1], work[6]
+    # For each search under way: its place, its row or range of rows, and its guide entry.
+    places, rows, ends, guides = work[2], work[3], work[4], work[5]
     done = 0
     while done < len(ids):
         # Begin a little early, to find the rows of the first new place's histories.
         first = max(done - top + 1, 0)
-        size, fresh = min(len(history) - 1, len(ids) - first), done - first
-        depth = 0
+        size, fresh = min(len(words) - 1, len(ids) - first), done - first
+        level, count = layout_of(layouts, 1), 0
+        words[size] = STOP
         for place in range(size):
-            is_word = ids[first + place] != STOP
-            history[place] = min(depth, top - 1) * is_word
-            depth = (depth + 1) * is_word
-        history[size] = count = 0
-        level = layout_of(layouts, 1)
-        # From last to first, so that a match resets a score before its history adds a back-off.
-        for place in range(size - 1, -1, -1):
-            places[count], rows[count] = place, ids[first + place]
-            prefetch(data, record_bit(level, rows[count]) >> 3)
-            count += rows[count] != STOP
-            if place >= fresh:
-                log10[first + place], matched[first + place], unseen[place] = 0, 0, 0
+            word = words[unsigned(place)] = ids[unsigned(first + place)]
+            places[unsigned(count)], rows[unsigned(count)] = place, word
+            prefetch(data, record_bit(level, word) >> 3)
+            count += word != STOP
 
+        # Each step is a short loop of its own: the processor overlaps the misses of only as many
+        # searches as fit in its window of instructions.
         for order in range(1, top + 1):
             level, below = layout_of(layouts, order), layout_of(layouts, order + 1)
-            searches = guided = 0
             for index in range(count):
-                place, row = places[index], rows[index]
-                if place >= fresh:
-                    log10[first + place] = probability_at(data, level, row)
-                    unseen[place] = history[place] + 1 - order
-                    if order == 1 or not is_filler(data, level, row):
-                        matched[first + place] = order
-                place += 1
-                if history[place] < order:
-                    continue
-                if place >= fresh:
-                    log10[first + place] += backoff_at(data, level, row)
-                    unseen[place] -= 1
-                start, end = children_of(data, level, row, below.rows)
-                bit = guide_bit(below, start, end, ids[first + place])
-                has_guide = is_guided(below, start, end)
-                prefetch(data, (bit if has_guide else record_bit(below, start)) >> 3)
-                prefetch(data, (bit if has_guide else record_bit(below, end + 1)) >> 3)
-                places[searches], rows[searches], ends[searches] = place, start, end
-                listed[guided], guides[guided] = searches, bit
-                guided += has_guide
-                searches += start < end
-            for index in range(guided):
-                entry = listed[index]
-                start, end = narrowed(data, below, rows[entry], ends[entry], guides[index])
-                rows[entry], ends[entry] = start, end
-                prefetch(data, record_bit(below, start) >> 3)
-                prefetch(data, record_bit(below, (start + end) >> 1) >> 3)
-                prefetch(data, record_bit(below, end + 1) >> 3)
-            count = 0
-            for index in range(searches):
-                place = places[index]
-                row = search(data, below, rows[index], ends[index], ids[first + place])
-                places[count], rows[count] = place, row
+                here = unsigned(places[index])
+                scores[here], orders[here] = probability_at(data, level, rows[index]), order
+            for index in range(count):
+                if order == 1 or not is_filler(data, level, rows[index]):
+                    lengths[unsigned(places[index])] = order
+            if order == top:
+                break
+            for index in range(count):
+                places[index] += 1
+                scores[unsigned(places[index])] += backoff_at(data, level, rows[index])
+            for index in range(count):
+                rows[index], ends[index] = children_of(data, level, rows[index], below.rows)
+            for index in range(count):
+                word = words[unsigned(places[index])]
+                guides[index] = guide_bit(below, rows[index], ends[index], word)
+            for index in range(count):
+                prefetch(data, guides[index] >> 3)
+            for index in range(count):
+                start, end = narrowed(data, below, rows[index], ends[index], guides[index])
+                rows[index], ends[index] = start, end
+            for index in range(count):
+                prefetch(data, below.tags + rows[index])
+                prefetch(data, below.tags + rows[index] + LANES - 1)
+            searched, count = count, 0
+            for index in range(searched):
+                place, end, entry = places[index], ends[index], unsigned(count)
+                row = first_tagged(data, below, rows[index], end, words[unsigned(place)])
+                places[entry], rows[entry], ends[entry] = place, row, end
+                count += row != NO_ROW
+            for index in range(count):
+                prefetch(data, record_bit(below, rows[index]) >> 3)
+                prefetch(data, record_bit(below, rows[index] + 2) >> 3)
+            searched, count = count, 0
+            for index in range(searched):
+                place, row, entry = places[index], rows[index], unsigned(count)
+                if not has_word(data, below, row, words[unsigned(place)]):
+                    row = search(data, below, row + 1, ends[index], words[unsigned(place)])
+                places[entry], rows[entry] = place, row
                 count += row != NO_ROW
 
-        if unseen_history != 0:
-            for place in range(fresh, size):
-                if unseen[place] > 0:
-                    log10[first + place] += unseen[place] * unseen_history
+        if step_charge != 0:
+            history = 0
+            for place in range(size):
+                if history >= orders[place]:
+                    scores[place] += (history + 1 - orders[place]) * step_charge
+                history = 0 if words[place] == STOP else min(history + 1, top - 1)
+        for place in range(fresh, size):
+            is_word = words[unsigned(place)] != STOP
+            log10[unsigned(first + place)] = scores[unsigned(place)] if is_word else 0
+            matched[unsigned(first + place)] = lengths[unsigned(place)] * is_word
         done = first + size
 
 
@@ -142,7 +157,7 @@ def score_text(
     slots: I32,
     data: U8,
     layouts: Matrix,
-    unseen_history: float,
+    step_charge: float,
 ) -> float:
     """The batch path's kernels in a single call, since each call costs more than a short text."""
     size = len(text)
@@ -158,7 +173,9 @@ def score_text(
     stream = words[count : count + stream_bounds[1]]
     log10 = np.empty(len(stream), np.float32)
     work = np.empty((_WORK_LINES, min(len(stream), _BLOCK) + 1), np.int64)
-    _score(data, layouts, unseen_history, stream, work, log10, tokens)
+    _score(
+        data, layouts, step_charge, stream, work, np.empty(work.shape[1], np.float32), log10, tokens
+    )
     total = 0.0
     for place in range(int(bos != NO_MARKER), len(stream)):
         total += log10[place]

@@ -14,6 +14,7 @@ from tallygram.model.families import (
     inherited,
     running_totals,
 )
+from tallygram.model.layout import word_scale
 from tallygram.model.routing import constant
 from tallygram.runtime.files import display_name
 from tallygram.store.tables import Group, Tables, word_columns
@@ -96,10 +97,11 @@ class CountTrie:
         passed_on = mapped(
             lambda count, word: count * (word != self.eos), parent.counts, parent.words
         )
-        before_parents = running_totals(space.scan(passed_on))
-        through_children = (totals - 1 for totals in running_totals(space.scan(counts)))
-        next(through_children)
-        return space.stored(count_below(before_parents, through_children), np.int64)
+        # A parent's first child is the first whose own total before it is not less.
+        before_parents, before_children = (
+            running_totals(space.scan(c)) for c in (passed_on, counts)
+        )
+        return space.stored(count_below(before_parents, before_children), np.int64)
 
     def _offsets_from_prefixes(self, above: Sequence[Level], prefix: Sequence[Column]) -> Column:
         space = self._space
@@ -115,7 +117,8 @@ class CountTrie:
             return rows
 
         assert parent.offsets is not None
-        rows = find_children(self._space, parent.offsets, level.words, parents, wanted)
+        scale = word_scale(len(self.vocabulary.words))
+        rows = find_children(self._space, parent.offsets, level.words, parents, wanted, scale)
         return self._space.computed(mapped(checked, rows), np.int64)
 
     def _read_table(

@@ -75,3 +75,36 @@ def trailing_zeros(_typing: Any, value: Any) -> Any:
         return builder.cttz(args[0], cgutils.false_bit)
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def unsigned(_typing: Any, index: Any) -> Any:
+    """An index known not to be negative, which spares numba its test for counting from the end."""
+
+    def generate(_context: Any, _builder: Any, _signature: Any, args: Any) -> Any:
+        return args[0]
+
+    return types.uint64(types.int64), generate
+
+
+LANES = 32
+
+
+@intrinsic
+def equal_lanes(_typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """Bit i is set if `array[start + i] == value`, for i below LANES. One vector comparison."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(signature.args[0])(context, builder, args[0])
+        if context.enable_boundscheck:
+            for position in args[1], builder.add(args[1], _INT64(LANES - 1)):
+                cgutils.do_boundscheck(context, builder, position, source.nitems)
+        element = context.get_data_type(signature.args[0].dtype)
+        vector = ir.VectorType(element, LANES)
+        pointer = builder.bitcast(builder.gep(source.data, [args[1]]), vector.as_pointer())
+        first = builder.insert_element(vector(None), builder.trunc(args[2], element), _INT32(0))
+        wanted = builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+        equal = builder.icmp_signed("==", builder.load(pointer, align=1), wanted)
+        return builder.zext(builder.bitcast(equal, ir.IntType(LANES)), _INT64)
+
+    return types.int64(array, types.int64, types.int64), generate

@@ -46,3 +46,13 @@ def parallel_map(
 
 def parallel_each(function: Callable[[_Item], None], items: Iterable[_Item], workers: int) -> None:
     deque(parallel_map(function, items, workers), maxlen=0)
+
+
+def read_ahead(items: Iterable[_Item]) -> Iterator[_Item]:
+    """Works out the next item on another thread while the caller uses this one."""
+    remaining = iter(items)
+    with threads(1) as pool:
+        following = pool.submit(list, islice(remaining, 1))
+        while ready := following.result():
+            following = pool.submit(list, islice(remaining, 1))
+            yield ready.pop()

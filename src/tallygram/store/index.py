@@ -66,7 +66,7 @@ class Decoded(NamedTuple):
 
 class Index:
     def __init__(self, tables: Tables) -> None:
-        self._tables = tables
+        self.tables = tables
         self._decoded: OrderedDict[tuple[str, int], Decoded] = OrderedDict()
         self._held = 0
         self._lock = threading.Lock()
@@ -107,18 +107,18 @@ class Index:
         return Strings.joined(words), np.concatenate(counts)
 
     def _list_files(self, order: int) -> tuple[list[TableFile], SortedNgrams]:
-        files = [file for file in self._tables.manifest.table(f"ngrams{order}") if file.rows]
+        files = [file for file in self.tables.manifest.table(f"ngrams{order}") if file.rows]
         return files, self._keys(files, [file.first for file in files], order)
 
     def _list_groups(self, order: int, number: int) -> tuple[list[Group], SortedNgrams]:
         file = self._files(order)[0][number]
-        groups = self._tables.groups(file)
+        groups = self.tables.groups(file)
         return groups, self._keys([file] * len(groups), [group.first for group in groups], order)
 
     def _keys(self, files: list[TableFile], keys: list[list[str]], order: int) -> SortedNgrams:
         for file, key in zip(files, keys, strict=True):
             if len(key) != order:
-                raise self._tables.damaged(file, "is listed with a wrong first row")
+                raise self.tables.damaged(file, "is listed with a wrong first row")
         return SortedNgrams.of_keys(keys, order)
 
     def _decode(self, group: Group, order: int) -> Decoded:
@@ -127,7 +127,7 @@ class Index:
             if key in self._decoded:
                 self._decoded.move_to_end(key)
                 return self._decoded[key]
-        columns, (counts,) = self._tables.read(group, word_columns(order))
+        columns, (counts,) = self.tables.read(group, word_columns(order))
         narrow = np.int32 if counts.max() < 1 << 31 else np.int64
         decoded = Decoded(SortedNgrams.of_columns(columns), counts.astype(narrow))
         with self._lock:

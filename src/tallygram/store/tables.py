@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from tallygram.store.publishing import finish_swap
 from tallygram.text.sources import MANIFEST
 from tallygram.text.strings import Strings, as_numpy
 
+_Result = TypeVar("_Result")
 FIRST_KEYS = "tallygram.first_keys"
 # A token that matches, and is not a marker, is a word; any other is punctuation.
 WORD_PATTERN = r"[\p{L}\p{N}]"
@@ -148,6 +149,17 @@ class Tables:
                 for c in values
             ],
         )
+
+
+def across_swaps(current: Callable[[], Tables], call: Callable[[], _Result]) -> _Result:
+    """If the store is replaced during a call, its files vanish; then ask the new one."""
+    while True:
+        tables = current()
+        try:
+            return call()
+        except TallygramError:
+            if tables.is_current:
+                raise
 
 
 def word_columns(order: int) -> list[str]:

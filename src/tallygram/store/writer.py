@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tallygram.runtime.arrays import I32, I64, Out, spans
+from tallygram.runtime.intrinsics import unsigned
 from tallygram.runtime.jit import kernel
 from tallygram.runtime.outputs import write_whole
 from tallygram.store.manifest import TableFile
@@ -38,7 +39,7 @@ def write_table(folder: str, path: str, rows: Rows, values: Mapping[str, Any]) -
         compression="zstd",
         # Without Arrow's own schema, every reader sees plain strings and not categories.
         store_schema=False,
-        write_statistics=[*names[:2], *values],
+        write_statistics=[names[0], *values],
         write_batch_size=1 << 16,
         dictionary_pagesize_limit=1 << 30,
         max_rows_per_page=GROUP_ROWS,
@@ -75,7 +76,7 @@ def _number_words(
     """Number words by first appearance. `numbers` holds number + 1, or 0 if not yet seen."""
     size = 0
     for row in range(len(keys)):
-        word = (keys[row] >> shift) & mask
+        word = unsigned((keys[row] >> shift) & mask)
         number = numbers[word]
         if number == 0:
             used[size] = word

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.runtime.arrays import I64, U8, Out
+from tallygram.runtime.intrinsics import load64, store64, trailing_zeros, unsigned
 from tallygram.runtime.jit import inlined, kernel
 from tallygram.text.characters import (
     ANGLE,
@@ -21,7 +22,8 @@ from tallygram.text.strings import Strings
 _UNKNOWN = tuple(b"<unk>")
 _VISIBLE_SPACE = tuple("▁".encode())
 MOST_GROWTH = len(_VISIBLE_SPACE)
-_STRAIGHT_APOSTROPHE = ord("'")
+_STRAIGHT_APOSTROPHE, _SPACE = b"' "
+_EACH_BYTE = 0x0101010101010101
 
 
 class Tokens(NamedTuple):
@@ -46,9 +48,21 @@ def scan_into(
     """Write the tokens as the strings (data, offsets), and return how many there are."""
     count = written = 0
     offsets[0] = bounds[0] = 0
+    joins_letters = classes[_SPACE] == SPACE
     for sequence in range(len(text_offsets) - 1):
         position, end = text_offsets[sequence], text_offsets[sequence + 1]
         while position < end:
+            if position + 8 <= end and joins_letters:
+                # Most tokens are a few ASCII letters and a space, and are copied in one move.
+                eight = load64(text, position)
+                size = _leading_letters(eight)
+                if (size > 0) & (size < 8) & ((eight >> (8 * size & 63)) & 0xFF == _SPACE):
+                    store64(data, written, eight)
+                    written += size
+                    position += size + 1
+                    count += 1
+                    offsets[unsigned(count)] = written
+                    continue
             kind, size = classify(classes, text, position, end)
             if kind == SPACE:
                 position += size
@@ -69,10 +83,20 @@ def scan_into(
                 position, written = _copy_token(
                     text, position, size, end, kind == LETTER, classes, data, written
                 )
+                position += joins_letters and position < end and text[position] == _SPACE
             count += 1
             offsets[count] = written
         bounds[sequence + 1] = count
     return count
+
+
+@inlined
+def _leading_letters(eight: int) -> int:
+    """How many of these bytes, from the first, are ASCII letters."""
+    lowered = (eight | 0x20 * _EACH_BYTE) & 0x7F * _EACH_BYTE
+    # Adding carries into a byte's top bit from "a" on, and again past "z".
+    is_letter = (lowered + 0x1F * _EACH_BYTE) & ~(lowered + 0x05 * _EACH_BYTE) & ~eight
+    return trailing_zeros((~is_letter >> 7) & _EACH_BYTE) >> 3
 
 
 @inlined

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.runtime.arrays import I32, I64, U8, Out, offsets_of
-from tallygram.runtime.intrinsics import load64, prefetch, store64, trailing_zeros
+from tallygram.runtime.intrinsics import load64, prefetch, store64, trailing_zeros, unsigned
 from tallygram.runtime.jit import inlined, kernel
 from tallygram.text.strings import Strings, as_numpy
 
@@ -154,11 +154,13 @@ def _probe(
     """
     for _ in range(len(slots)):
         slot &= len(slots) - 1
-        word = slots[slot] - 1
+        word = slots[unsigned(slot)] - 1
         if not 0 <= word < len(offsets) - 1:
             break
-        first, last = offsets[word], offsets[word + 1]
-        fits = (last - first == end - start) & (first >= 0) & (first <= last) & (last <= len(data))
+        first, last = offsets[unsigned(word)], offsets[unsigned(word + 1)]
+        fits = last - first == end - start and unsigned(first) <= unsigned(last) <= unsigned(
+            len(data)
+        )
         if fits and compare(text, start, end, data, first, last) == 0:
             return word, slot
         slot += 1
@@ -177,7 +179,7 @@ def _look_ahead(hashes: I32, token: int, offsets: I64, slots: I32) -> None:
     if token + _LOOKAHEAD < len(hashes):
         mask = len(slots) - 1
         prefetch(slots, 4 * (hashes[token + _LOOKAHEAD] & mask))
-        prefetch(offsets, 8 * slots[hashes[token + _LOOKAHEAD // 2] & mask] - 8)
+        prefetch(offsets, 8 * slots[unsigned(hashes[token + _LOOKAHEAD // 2] & mask)] - 8)
 
 
 @kernel
@@ -221,11 +223,14 @@ def _intern(
 @kernel
 def _index(data: U8, offsets: I64, slots: Out[I32]) -> None:
     mask = len(slots) - 1
-    for word in range(len(offsets) - 1):
-        slot = _hash(data, offsets[word], offsets[word + 1]) & mask
-        while slots[slot]:
-            slot = (slot + 1) & mask
-        slots[slot] = word + 1
+    # Short words are the common ones, so they get first choice of slots.
+    for longer_than, longest in (-1, 3), (3, 6), (6, 1 << 40):
+        for word in range(len(offsets) - 1):
+            if longer_than < offsets[word + 1] - offsets[word] <= longest:
+                slot = _hash(data, offsets[word], offsets[word + 1]) & mask
+                while slots[slot]:
+                    slot = (slot + 1) & mask
+                slots[slot] = word + 1
 
 
 @inlined

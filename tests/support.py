@@ -1,0 +1,111 @@
+"""Helpers that many tests share."""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from unittest import mock
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import strategies as st
+
+ROOT = Path(__file__).parents[1]
+CASES = Path(__file__).with_name("cases")
+SHARED = Path(os.getenv("TALLYGRAM_TEST_DATA", ROOT.parent / "shared"))
+COMMAND = [sys.executable, "-m", "tallygram"]
+TOY = (
+    "Make things well\nMake it work\nMake it go\nLet it work\nLet me go\nLet me see\n"
+    "Make things work\nMake things work\nLet it go\nLet it go\n"
+)
+
+tokens = st.sampled_from(
+    ["a", "a", "a", "b", "b", "c", "ab", "é", "!", "<unk>", "a\x01", "long" * 3]
+)
+corpora = st.lists(st.lists(tokens, max_size=9), min_size=1, max_size=25).filter(any)
+
+
+def need(is_there, what):
+    """Skip without it, except in CI, where nothing may be skipped."""
+    if not is_there:
+        (pytest.fail if os.getenv("CI") else pytest.skip)(f"needs {what}")
+
+
+def shared(name):
+    need((SHARED / name).exists(), f"the test data {name}")
+    return SHARED / name
+
+
+def module(name):
+    try:
+        return import_module(name)
+    except ImportError:
+        need(False, f"the {name} package")
+
+
+def program(name):
+    """One of KenLM's, from KENLM_BIN or the PATH."""
+    path = shutil.which(name, path=os.getenv("KENLM_BIN"))
+    need(path, f"KenLM's {name}")
+    return path
+
+
+def run(*arguments, stdin="", ok=True, **options):
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    command = [*COMMAND, *map(str, arguments)]
+    result = subprocess.run(command, input=data, capture_output=True, timeout=300, **options)
+    result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+    assert "Traceback" not in result.stderr, result.stderr
+    assert (result.returncode == 0) == ok, result.stderr
+    return result
+
+
+def as_text(sentences):
+    return "".join(" ".join(sentence) + "\n" for sentence in sentences)
+
+
+def zipf_sentences(seed, count, words=300):
+    generator = random.Random(seed)
+    vocabulary, weights = [f"w{n}" for n in range(words)], [1 / n for n in range(1, words + 1)]
+    return [
+        generator.choices(vocabulary, weights, k=generator.randint(1, 12)) for _ in range(count)
+    ]
+
+
+def rows_of(store, table="ngrams"):
+    """Every row, read by plain pyarrow. Also checks that they are sorted and distinct."""
+    rows = {}
+    for folder in Path(getattr(store, "path", store)).glob(f"{table}[0-9]*"):
+        columns = [pq.read_table(path).to_pylist() for path in sorted(folder.glob("*.parquet"))]
+        values = [tuple(row.values()) for file in columns for row in file]
+        size = 1 if table == "ngrams" else 2
+        keys = [row[:-size] for row in values]
+        assert keys == sorted(set(keys))
+        rows |= {row[:-size]: row[-1] if size == 1 else row[-size:] for row in values}
+    return rows
+
+
+@contextmanager
+def shrunk(**sizes):
+    """Shrinks the sizes at which work is divided, so that small input takes the large paths."""
+    places = {
+        "passage": "text.decoding.BLOCK_BYTES",
+        "window": "text.cuts.WINDOW",
+        "chunk": "counting.planning.LEAST_CHUNK_BYTES",
+        "file_bytes": "counting.planning._FILE_BYTES",
+        "run": "counting.chunks.MOST_TOKENS",
+        "fan_in": "counting.aggregation.FAN_IN",
+        "partition": "counting.aggregation._BEST_RANGE_WEIGHT",
+        "group": "store.writer.GROUP_ROWS",
+        "block": "model.columns.BLOCK_ROWS",
+        "window_share": "model.columns.WINDOW_SHARE",
+        "pool_share": "model.columns.POOL_SHARE",
+    }
+    with ExitStack() as stack:
+        for name, size in sizes.items():
+            stack.enter_context(mock.patch(f"tallygram.{places[name]}", size))
+        yield
