@@ -1,6 +1,6 @@
 """Commands that use a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,7 +35,7 @@ def score(style: str, words: bool | None, **settings: Any) -> None:
     """Score each line of FILE, or of standard input, in log10."""
     from tallygram.api.lines import score_lines
 
-    def rows() -> Iterator[list[Row]]:
+    def rows() -> Iterator[Sequence[Row]]:
         for batch in score_lines(model, **given(settings), words=bool(words)):
             if words and style != "json":
                 batch = [(*row[:3], " ".join(map(_detail, row[3]))) for row in batch]

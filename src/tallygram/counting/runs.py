@@ -37,7 +37,7 @@ class LostWorkError(OSError):
 
 def write_run(path: str, rows: Rows) -> Run:
     keys = rows.packing.attach(rows.keys, np.cumsum(rows.counts))
-    arrays = [rows.words.offsets, rows.words.data, *keys]
+    arrays: list[np.ndarray] = [rows.words.offsets, rows.words.data, *keys]
     with replacing(path) as file:
         for array in arrays:
             file.write(array.data)
@@ -85,10 +85,11 @@ class RunReader:
         order = self._packing.order
         for column, value in zip(self._columns, self._packing.pack(ids[:order]), strict=False):
             part = column[start:end]
-            start, end = start + part.searchsorted(value), start + part.searchsorted(value, "right")
+            end = start + int(part.searchsorted(value, "right"))
+            start += int(part.searchsorted(value))
         # A key longer than our rows sorts after the row that is its prefix.
         is_prefix = len(ids) > order and start < self.rows and self.key(start) == list(key[:order])
-        return int(start) + is_prefix
+        return start + is_prefix
 
     def key(self, row: int) -> list[str]:
         return self.slice(row, row + 1).key(0)

@@ -158,7 +158,7 @@ class Estimation:
         new_ids, size = self._space.zeros(len(kept), np.int32), 0
         for start, end in self._space.blocks(len(kept)):
             new_ids[start:end] = np.cumsum(kept[start:end]) + (size - 1)
-            size += np.count_nonzero(kept[start:end])
+            size += int(np.count_nonzero(kept[start:end]))
         batches = (
             words.take(start + np.flatnonzero(kept[start:end]))
             for start, end in self._space.blocks(len(kept))

@@ -41,7 +41,8 @@ class Evaluation(NamedTuple):
 
 def totals(values: np.ndarray, bounds: I64, dtype: type) -> np.ndarray:
     """The sum of each stretch of `values`."""
-    sums, is_filled = np.zeros(len(bounds) - 1, dtype), bounds[:-1] < bounds[1:]
+    sums: np.ndarray = np.zeros(len(bounds) - 1, dtype)
+    is_filled = bounds[:-1] < bounds[1:]
     if is_filled.any():
         sums[is_filled] = np.add.reduceat(values[: bounds[-1]], bounds[:-1][is_filled], dtype=dtype)
     return sums

@@ -52,11 +52,11 @@ def decode(data: U8, position: int, end: int) -> tuple[int, int]:
     first = np.int64(data[position])
     if first < 0xC0:
         return int(first), 1
-    size = min(2 + (first >= 0xE0) + (first >= 0xF0), end - position)
+    size = min(2 + int(first >= 0xE0) + int(first >= 0xF0), end - position)
     code = first & (0x7F >> size)
     for index in range(position + 1, position + size):
         code = (code << 6) | (data[index] & 0x3F)
-    return int(code), int(size)
+    return int(code), size
 
 
 @inlined
