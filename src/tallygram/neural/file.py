@@ -1,0 +1,95 @@
+"""A network's file, which is a safetensors file and so holds no code.
+
+Its metadata are `format` ("tallygram-elman"), `version` and `checksum`. Its tensors are the
+float32 arrays of `Weights`, and `description`: UTF-8 JSON with the `words` in id order, the
+`tokenizer` and the facts of `training`. The checksum is SHA-256 over each tensor's name, type,
+shape and bytes, in order of name.
+"""
+
+import hashlib
+import json
+import os
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from tallygram.errors import TallygramError, import_extra
+from tallygram.neural.network import FIRST_WORD, Weights, shapes
+from tallygram.runtime.files import display_name
+from tallygram.text.strings import Strings
+from tallygram.text.tokenizer import Tokenizer
+from tallygram.text.vocabulary import EOS, UNK, Vocabulary
+
+FORMAT = "tallygram-elman"
+VERSION = "1"
+
+
+class Network(NamedTuple):
+    weights: Weights
+    vocabulary: Vocabulary
+    tokenizer: Tokenizer
+    training: dict[str, Any]
+
+
+def is_network(path: str) -> bool:
+    with open(path, "rb") as file:
+        start = file.read(4096)
+    return f'"format":"{FORMAT}"'.encode() in start
+
+
+def write_network(file: IO[bytes], network: Network) -> None:
+    description = {
+        "words": network.vocabulary.words.tolist(),
+        "tokenizer": network.tokenizer.to_json(),
+        "training": network.training,
+    }
+    tensors = network.weights._asdict()
+    tensors["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+    metadata = {"format": FORMAT, "version": VERSION, "checksum": _checksum(tensors)}
+    import_extra("safetensors", "neural")
+    file.write(import_extra("safetensors.numpy", "neural").save(tensors, metadata))
+
+
+def read_network(path: str) -> Network:
+    """Reads and checks all of it, which takes milliseconds."""
+    name = display_name(path)
+    if not os.path.exists(path):
+        raise TallygramError(f"no such model: {name}")
+    if not (os.path.isfile(path) and is_network(path)):
+        raise TallygramError(f"{name} is not a network; `tallygram train --model elman` makes one")
+    safetensors = import_extra("safetensors", "neural")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata, names = file.metadata(), file.keys()
+            if (version := metadata["version"]) == VERSION:
+                return _checked({key: file.get_tensor(key) for key in names}, metadata["checksum"])
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError):
+        raise TallygramError(f"{name} is cut off or damaged; copy or train it again") from None
+    raise TallygramError(
+        f"{name} has network format {version}, and this tallygram reads only {VERSION}; "
+        "upgrade tallygram, or train it again"
+    )
+
+
+def _checked(tensors: dict[str, np.ndarray], checksum: str) -> Network:
+    if _checksum(tensors) != checksum:
+        raise ValueError("wrong checksum")
+    description = json.loads(tensors.pop("description").tobytes())
+    words = description["words"]
+    found = {name: array.shape for name, array in tensors.items()}
+    if words[:FIRST_WORD] != [EOS, UNK] or found != shapes(len(words), *found["input"]):
+        raise ValueError("the parts do not fit together")
+    return Network(
+        Weights(**tensors),
+        Vocabulary.of(Strings.of(words)),
+        Tokenizer.from_json(description["tokenizer"]),
+        dict(description["training"]),
+    )
+
+
+def _checksum(tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(tensors.items()):
+        digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
