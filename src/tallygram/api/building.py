@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import IO, Any
 
+from tallygram.api.kinds import subpackage
 from tallygram.api.model import Model
 from tallygram.api.store import Store
-from tallygram.errors import TallygramError, check_range
+from tallygram.errors import TallygramError, check_choice, check_range
 from tallygram.model.columns import Workspace
 from tallygram.model.compiled import CompiledModel
 from tallygram.model.direct import DirectModel
@@ -146,18 +147,28 @@ def train(
     inputs: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
+    model: str = "ngram",
     counts: PathLike | None = None,
     min_count: int = 1,
     **options: Any,
 ) -> Model:
     """`count`, then `build`, with the options of both. `counts` keeps the store, uncut."""
-    from tallygram.api.counting import count
+    from tallygram.api.counting import Running, count
 
+    check_choice("model", model, ("ngram", "elman"))
+    if model == "elman":
+        extra = {"counts": counts} if counts else {}
+        given = extra | ({"min_count": min_count} if min_count != 1 else {})
+        return subpackage("neural").train(inputs, output, **given, **options)
     check_range("min-count", min_count, 1)
     shared = ("order", "force", "memory", "workers", "temp", "progress")
     of_build = inspect.signature(build).parameters
     building = {name: value for name, value in options.items() if name in of_build}
     counting = {name: v for name, v in options.items() if name in shared or name not in of_build}
+    for name in (
+        counting.keys() - inspect.signature(count).parameters.keys() - Running.__optional_keys__
+    ):
+        raise TallygramError(f"--{name.replace('_', '-')} is not an option of an n-gram model")
     prune = numbers(building.get("prune", ()), int, "prune") or [0]
     building["prune"] = [max(threshold, min_count - 1) for threshold in prune]
     _check_early(building)
@@ -174,12 +185,12 @@ def train(
         try:
             counting["force"] = True
             with count(inputs, hidden / "counts", _reuse=True, **counting) as store:
-                model = build(store, output, **building)
+                built = build(store, output, **building)
         except TallygramError:
             shutil.rmtree(hidden, ignore_errors=True)
             raise
         shutil.rmtree(hidden, ignore_errors=True)
-    return model
+    return built
 
 
 def _check_early(building: dict[str, Any]) -> None:

@@ -5,14 +5,14 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from tallygram.api.kinds import is_folder, is_index, is_network, subpackage
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, note
 from tallygram.model.compiled import CompiledModel
 from tallygram.model.file import ModelFile, is_model
 from tallygram.model.layout import MLE, STUPID_BACKOFF
 from tallygram.runtime.budget import worker_count
-from tallygram.runtime.files import PathLike, absolute, display_name, is_remote
-from tallygram.runtime.outputs import beside
+from tallygram.runtime.files import PathLike, absolute, display_name
 
 if TYPE_CHECKING:
     from tallygram.api.store import Store
@@ -28,6 +28,10 @@ def load(path: PathLike, **options: Any) -> Model:
     full = absolute(path)
     reopen = partial(load, full, **options)
     options = {name: value for name, value in options.items() if value is not None}
+    if is_index(full):
+        return subpackage("index").load(full, **options)
+    if not is_model(full) and is_network(full):
+        return subpackage("neural").load(full, **options)
     if not is_folder(full):
         return Model(_open_file(full, options), full, reopen)
     from tallygram.api.building import build
@@ -65,11 +69,9 @@ def _open_file(path: str, options: dict[str, Any]) -> CompiledModel:
     return model
 
 
-def is_folder(path: str) -> bool:
-    return is_remote(path) or os.path.isdir(path) or beside(path, "new").is_dir()
-
-
 def opened(path: PathLike) -> "Model | Store":
+    if is_index(absolute(path)):
+        return subpackage("index").open(path)
     if is_folder(absolute(path)):
         from tallygram.api.store import Store
 
@@ -85,7 +87,11 @@ def info(path: PathLike) -> dict[str, Any]:
 def verify(path: PathLike, workers: int | None = None) -> None:
     """Read all of a store or a model file, and raise an error that names any damaged file."""
     full = absolute(path)
-    if is_folder(full):
+    if is_index(full):
+        subpackage("index").open(full).verify()
+    elif not is_model(full) and is_network(full):
+        subpackage("neural").verify(full)
+    elif is_folder(full):
         from tallygram.store.tables import Tables
         from tallygram.store.verification import verify_store
 

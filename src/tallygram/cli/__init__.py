@@ -9,7 +9,16 @@ from typing import NoReturn
 import click
 
 from tallygram import __version__
-from tallygram.cli import counting, inspecting, modelling, querying, scoring, serving
+from tallygram.cli import (
+    counting,
+    embedding,
+    indexing,
+    inspecting,
+    modelling,
+    querying,
+    scoring,
+    serving,
+)
 from tallygram.errors import TallygramError, TallygramWarning
 
 _SECTIONS = {
@@ -17,6 +26,7 @@ _SECTIONS = {
     "Query counts": querying.COMMANDS,
     "Make models": modelling.COMMANDS,
     "Use models": scoring.COMMANDS,
+    "Go further": indexing.COMMANDS + embedding.COMMANDS,
     "Serve": serving.COMMANDS,
     "Inspect": inspecting.COMMANDS,
 }

@@ -1,12 +1,13 @@
 """Commands that make or convert a model."""
 
+import os
 import time
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import tallygram
-from tallygram.cli import options
+from tallygram.cli import neural, options
 from tallygram.cli.options import flag, given
 from tallygram.cli.printing import summarise
 
@@ -54,6 +55,8 @@ def build(**settings: Any) -> None:
 @_estimating
 @options.resources
 @options.cluster
+@options.choice("--model", "ngram elman", "The kind of model. Default: ngram.")
+@neural.training
 def train(**settings: Any) -> None:
     """Count text and build a model, in one step."""
     started = time.monotonic()
@@ -76,10 +79,9 @@ def _summarise(model: "Model", name: str, started: float) -> None:
     from tallygram.runtime.budget import format_size
 
     info = model.info()
-    summarise(
-        f"{name}: {info['smoothing']}, order {info['order']}, {sum(info['ngrams']):,} n-grams "
-        f"({format_size(info['bytes'])}, {time.monotonic() - started:.1f} s)."
-    )
+    rows = f", order {info['order']}, {sum(info['ngrams']):,} n-grams" if "ngrams" in info else ""
+    size = format_size(os.path.getsize(model.path or name))
+    summarise(f"{name}: {info['smoothing']}{rows} ({size}, {time.monotonic() - started:.1f} s).")
 
 
 COMMANDS = [build, train, export]

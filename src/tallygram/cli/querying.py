@@ -83,9 +83,15 @@ def lookup(store: str, style: str, output: str | None, force: bool | None, **sea
     For example "seems to have *" or "* of the *". <s> and </s> are the start and the end of a
     sentence, and \* is a star.
     """
-    from tallygram.cli.results import deliver
+    from tallygram.api.kinds import is_index, subpackage
+    from tallygram.cli.results import deliver, relation_of
+    from tallygram.runtime.files import absolute
 
-    deliver(tallygram.open(store).lookup_table(**given(search)), style, output, force)
+    if is_index(absolute(store)):
+        rows = subpackage("index").open(store).lookup_rows(**given(search))
+        deliver(relation_of(["ngram", "count", "per_million"], rows), style, output, force)
+    else:
+        deliver(tallygram.open(store).lookup_table(**given(search)), style, output, force)
 
 
 COMMANDS = [sql, lookup]

@@ -3,7 +3,7 @@
 import io
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from typing import IO, Any
@@ -42,6 +42,14 @@ def deliver(relation: Any, style: str, output: str | None, force: bool | None) -
                 text = io.TextIOWrapper(file, "utf-8", newline="")
                 print_rows(relation.columns, _batches(relation), _STYLES[ending], text)
                 text.detach()
+
+
+def relation_of(columns: list[str], rows: Sequence[Row]) -> Any:
+    import duckdb
+    import pyarrow as pa
+
+    values = [pa.array([row[place] for row in rows]) for place in range(len(columns))]
+    return duckdb.connect().from_arrow(pa.Table.from_arrays(values, columns))
 
 
 def _batches(relation: Any) -> Iterator[list[Row]]:

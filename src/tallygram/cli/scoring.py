@@ -1,12 +1,13 @@
 """Commands that use a model."""
 
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import tallygram
-from tallygram.cli import options
+from tallygram.cli import neural, options
 from tallygram.cli.options import flag, given
 from tallygram.cli.printing import Row, cell, print_rows
 
@@ -56,10 +57,19 @@ def _detail(word: dict[str, Any]) -> str:
 @options.text_column
 @options.encoding
 @options.workers
+@neural.interpolating
 @options.output_format
 def perplexity(inputs: tuple[str, ...], style: str, **settings: Any) -> None:
     """Measure perplexity over all the tokens of FILE, or of standard input."""
     model = load(settings)
+    other = settings.pop("interpolate", None)
+    mixing = given({name: settings.pop(name, None) for name in ("weight", "tune")})
+    if other:
+        model = import_module("tallygram.neural").interpolate(
+            model, tallygram.load(other), **mixing
+        )
+    elif mixing:
+        raise click.UsageError("--weight and --tune go with --interpolate")
     result = model.evaluate_files(inputs or "-", **given(settings))
     print_rows(result._fields, [[result]], style)
 
