@@ -32,9 +32,10 @@ class Network(NamedTuple):
 
 
 def is_network(path: str) -> bool:
+    """Strict, since it decides what --force may replace. The header follows its 8-byte length."""
     with open(path, "rb") as file:
         start = file.read(4096)
-    return f'"format":"{FORMAT}"'.encode() in start
+    return start[8:10] == b'{"' and f'"format":"{FORMAT}"'.encode() in start
 
 
 def write_network(file: IO[bytes], network: Network) -> None:

@@ -32,7 +32,7 @@ _EMBEDDING_SCALE = 0.1
 
 @dataclass(frozen=True)
 class Settings:
-    dimension: int = 128
+    dimensions: int = 128
     hidden: int = 256
     epochs: int = 8
     learning_rate: float = 0.004
@@ -40,7 +40,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_range("dimension", self.dimension, 1, 4096)
+        check_range("dimensions", self.dimensions, 1, 4096)
         check_range("hidden", self.hidden, 1, 4096)
         check_range("epochs", self.epochs, 1)
         check_range("seed", self.seed, 0)
@@ -68,16 +68,16 @@ class Fitted(NamedTuple):
 def initial_weights(counts: F64, settings: Settings) -> Weights:
     """A network that starts out close to the unigram model."""
     random = np.random.default_rng(settings.seed)
-    dimension, hidden = settings.dimension, settings.hidden
+    dimensions, hidden = settings.dimensions, settings.hidden
     scales = {
         "embeddings": _EMBEDDING_SCALE,
-        "input": dimension**-0.5,
+        "input": dimensions**-0.5,
         "recurrent": 0.5 * hidden**-0.5,
         "projection": hidden**-0.5,
     }
     arrays = {
         name: random.normal(0, scales.get(name, 0), shape)
-        for name, shape in network.shapes(len(counts), dimension, hidden).items()
+        for name, shape in network.shapes(len(counts), dimensions, hidden).items()
     }
     arrays["word_bias"] = np.log(counts / counts.sum())
     return Weights(**{name: array.astype(np.float32) for name, array in arrays.items()})
@@ -92,9 +92,10 @@ def fit(
     lanes = min(max(len(stream) // (WINDOW * _LEAST_STEPS), 1), MOST_LANES)
     steps = math.ceil(len(stream) / (WINDOW * lanes))
     rate = optax.linear_schedule(settings.learning_rate, 0, steps * settings.epochs)
+    is_matrix = Weights._make(array.ndim > 1 for array in weights)
     optimiser = optax.chain(
         optax.clip_by_global_norm(1.0),
-        optax.adamw(rate, weight_decay=_WEIGHT_DECAY, mask=Weights(*(w.ndim > 1 for w in weights))),
+        optax.adamw(rate, weight_decay=_WEIGHT_DECAY, mask=is_matrix),
     )
     descend, moments, chances = _descent(optimiser), optimiser.init(weights), draw_chances(counts)
     best, perplexities = weights, list[float]()
@@ -104,7 +105,7 @@ def fit(
             for ids in windows(shuffled(stream, random), lanes, steps):
                 batch = _batch(ids, chances, settings, random)
                 weights, moments, states = descend(weights, moments, states, batch)
-                states.block_until_ready()  # type: ignore[attr-defined]  # or the bar runs ahead
+                states.block_until_ready()  # or the bar runs ahead
                 advance(WINDOW * lanes)
         current = Weights(*map(np.array, weights))
         perplexities.append(perplexity(current, validation))
@@ -170,7 +171,7 @@ def _batch(ids: I32, chances: F64, settings: Settings, random: np.random.Generat
 
     candidates = draw_candidates(chances, random)
     log_chances = np.log(chances[candidates]).astype(np.float32)
-    return Batch(ids, candidates, log_chances, mask(settings.dimension), mask(settings.hidden))
+    return Batch(ids, candidates, log_chances, mask(settings.dimensions), mask(settings.hidden))
 
 
 def loss(weights: Weights, states: Any, batch: Batch) -> tuple[Any, Any]:

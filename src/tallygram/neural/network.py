@@ -31,13 +31,13 @@ class Weights(NamedTuple):
     word_bias: F32
 
 
-def shapes(words: int, dimension: int, hidden: int) -> dict[str, tuple[int, ...]]:
+def shapes(words: int, dimensions: int, hidden: int) -> dict[str, tuple[int, ...]]:
     return {
-        "embeddings": (words, dimension),
-        "input": (dimension, hidden),
+        "embeddings": (words, dimensions),
+        "input": (dimensions, hidden),
         "recurrent": (hidden, hidden),
         "hidden_bias": (hidden,),
-        "projection": (hidden, dimension),
+        "projection": (hidden, dimensions),
         "word_bias": (words,),
     }
 

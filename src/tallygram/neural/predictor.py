@@ -63,7 +63,9 @@ class ElmanModel(Predictor):
         raise TallygramError("a network has no lower orders")
 
     def knows(self, word: str) -> bool:
-        return word == BOS or self.network.vocabulary.find(Strings.of([word]), UNKNOWN)[0] != UNKNOWN
+        return (
+            word == BOS or self.network.vocabulary.find(Strings.of([word]), UNKNOWN)[0] != UNKNOWN
+        )
 
     def info(self) -> dict[str, Any]:
         weights = self.network.weights
@@ -71,7 +73,7 @@ class ElmanModel(Predictor):
             "kind": "network",
             "order": None,
             "vocabulary": len(self.network.vocabulary.words),
-            "dimension": weights.input.shape[0],
+            "dimensions": weights.input.shape[0],
             "hidden": weights.input.shape[1],
             "parameters": sum(array.size for array in weights),
             **self.network.training,

@@ -48,12 +48,12 @@ def train(
 ) -> Model:
     """Train an Elman network. Without `output` it stays in memory.
 
-    The other options are `dimension`, `hidden`, `epochs`, `learning_rate`, `dropout` and `seed`.
+    The other options are `dimensions`, `hidden`, `epochs`, `learning_rate`, `dropout` and `seed`.
     """
     _refuse_foreign(options)
     check_range("vocabulary-size", vocabulary_size, 1, MOST_WORDS)
-    start = None if vectors is None else _read_vectors(vectors, options.get("dimension"))
-    settings = fitting.Settings(**options | ({"dimension": start[1].shape[1]} if start else {}))
+    start = None if vectors is None else _read_vectors(vectors, options.get("dimensions"))
+    settings = fitting.Settings(**options | ({"dimensions": start[1].shape[1]} if start else {}))
     reader = Reader(
         Tokenizer.named(tokenizer, split, lowercase),
         Encoding(encoding, encoding_errors),
@@ -105,12 +105,12 @@ def _refuse_foreign(options: dict[str, Any]) -> None:
         raise TallygramError(f"--{flag} does not apply to a network{hints.get(name, '')}")
 
 
-def _read_vectors(path: PathLike, dimension: int | None) -> tuple[Strings, F32]:
+def _read_vectors(path: PathLike, dimensions: int | None) -> tuple[Strings, F32]:
     from tallygram import vectors
 
     loaded = vectors.load(path)
-    if dimension not in (None, width := loaded.matrix.shape[1]):
-        raise TallygramError(f"the vectors have {width} dimensions; leave out --dimension")
+    if dimensions not in (None, width := loaded.matrix.shape[1]):
+        raise TallygramError(f"the vectors have {width} dimensions; leave out --dimensions")
     return Strings.of(loaded.words), loaded.matrix
 
 
