@@ -1,0 +1,130 @@
+"""Reads and writes word2vec's files.
+
+The first line holds the numbers of words and of dimensions. Each word follows, then a space, then
+its vector: as decimals up to the end of the line, or as little-endian 32-bit floats.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import IO
+
+import numpy as np
+
+from tallygram.errors import TallygramError
+from tallygram.runtime.arrays import spans
+from tallygram.runtime.files import PathLike, absolute, display_name, open_input, suffix
+from tallygram.runtime.outputs import check_new_file, compressor, new_file
+from tallygram.text.strings import Strings, as_arrow
+
+UNWRITABLE = r"^$|[ \n]"
+HEADER = re.compile(rb"(\d{1,10}) +(\d{1,6})[ \r]*\n")
+_DECIMALS = re.compile(rb"[^ ]* ((?:[-+.\deE]+ ?)++)\s*")
+_BLOCK_BYTES = 1 << 20
+_Block = tuple[list[bytes], np.ndarray]
+
+
+def check_output(path: str, force: bool) -> None:
+    """The format has no room for a mark of ours, so any word2vec file may be replaced."""
+    check_new_file(path, force, "a file of vectors", _has_header)
+
+
+def write(path: PathLike, words: Sequence[str], matrix: np.ndarray, force: bool = False) -> None:
+    """Binary if the name ends in .bin, else text; compressed if .gz, .bz2, .xz or .zst follows."""
+    full, matrix = absolute(path), np.ascontiguousarray(matrix, "<f4")
+    if matrix.ndim != 2 or len(matrix) != len(words) or matrix.size == 0:
+        raise TallygramError(f"expected a row for each of {len(words)} words, not {matrix.shape}")
+    if not np.isfinite([matrix.min(), matrix.max()]).all():
+        raise TallygramError("the vectors hold a value that is not a finite number")
+    for word in filter(re.compile(UNWRITABLE).search, words):
+        raise TallygramError(f"word2vec's format cannot hold the word {word!r}; leave it out")
+    check_output(full, force)
+    compress, encode = compressor(full), _as_binary if suffix(full) == ".bin" else _as_text
+    with new_file(full) as file:
+        file.write(compress(b"%d %d\n" % matrix.shape))
+        for start, end in spans(len(words), _BLOCK_BYTES // matrix[0].nbytes + 1):
+            rows = zip(words[start:end], encode(matrix[start:end]), strict=True)
+            file.write(compress(b"".join(b"%b %b\n" % (word.encode(), row) for word, row in rows)))
+
+
+def read(path: str) -> tuple[list[str], np.ndarray]:
+    """Text or binary, whatever the name."""
+    name = display_name(path)
+    with open_input(path) as file:
+        header = HEADER.fullmatch(file.readline(32))
+        if header is None or not all(map(int, header.groups())):
+            raise TallygramError(f"{name} is not a word2vec file; `tallygram embed` makes one")
+        size, dimensions = map(int, header.groups())
+        first = file.readline(_BLOCK_BYTES + 32 * dimensions)
+        decimals = _DECIMALS.fullmatch(first)
+        is_text = decimals and len(decimals[1].split()) == dimensions
+        try:
+            blocks = list((_text_blocks if is_text else _binary_blocks)(first, file, dimensions))
+            words = [word.decode() for block, _ in blocks for word in block]
+            if len(words) != size:
+                raise ValueError(f"it has {len(words):,} words, not {size:,}")
+            if not all(np.isfinite(rows).all() for _, rows in blocks):
+                raise ValueError("a value is not a finite number")
+        except TallygramError:
+            raise
+        except ValueError as error:
+            raise TallygramError(
+                f"{name} is cut off or damaged ({error}); fetch or make it again"
+            ) from None
+    return words, np.concatenate([rows for _, rows in blocks])
+
+
+def _has_header(path: str) -> bool:
+    with open_input(path) as file:
+        header = HEADER.fullmatch(file.readline(32))
+        return header is not None and len(file.readline(_BLOCK_BYTES)) > 1
+
+
+def _as_binary(rows: np.ndarray) -> list[bytes]:
+    return [row.tobytes() for row in rows]
+
+
+def _as_text(rows: np.ndarray) -> list[bytes]:
+    """Arrow prints the shortest decimal that reads back as the same float."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    decimals = as_arrow(rows.ravel()).cast("large_string")
+    lists = pa.LargeListArray.from_arrays(
+        as_arrow(np.arange(len(rows) + 1) * rows.shape[1]), decimals
+    )
+    return pc.binary_join(lists, Strings.of([" "]).arrow()[0]).cast("large_binary").to_pylist()
+
+
+def _text_blocks(first: bytes, file: IO[bytes], dimensions: int) -> Iterator[_Block]:
+    for lines in chain([[first]], iter(lambda: file.readlines(_BLOCK_BYTES), [])):
+        if not lines[-1].endswith(b"\n"):
+            raise ValueError("its last line is unfinished")
+        fields = [line.partition(b" ") for line in lines if line.strip()]
+        if not all(values.strip() for _, _, values in fields):
+            raise ValueError("a word has no vector")
+        if fields:
+            try:
+                rows = np.loadtxt([row for _, _, row in fields], np.float32, None, ndmin=2)
+                rows = rows.reshape(len(fields), dimensions)
+            except ValueError:
+                raise ValueError(f"a word is not followed by {dimensions} numbers") from None
+            yield [word for word, _, _ in fields], rows
+
+
+def _binary_blocks(data: bytes, file: IO[bytes], dimensions: int) -> Iterator[_Block]:
+    # Some programs end each vector with a line break, and some do not.
+    record = re.compile(rb"\n?([^ \n]+) (.{%d})" % (4 * dimensions), re.DOTALL)
+    while True:
+        more = file.read(_BLOCK_BYTES + 4 * dimensions)
+        data, words, rows, end = data + more, [], [], 0
+        while match := record.match(data, end):
+            words.append(match[1])
+            rows.append(match[2])
+            end = match.end()
+        yield words, np.frombuffer(b"".join(rows), "<f4").reshape(-1, dimensions)
+        data = data[end:]
+        if not (more and words):
+            if data.strip(b"\n"):
+                raise ValueError("a vector is incomplete")
+            return
