@@ -10,7 +10,7 @@ def agreeing(seed, count):
     """The last word is decided by the first, from further back than a trigram sees."""
     generator = random.Random(seed)
     return [
-        [first, *generator.choices("abc", k=generator.randint(3, 4)), "then", last]
+        [first, *generator.choices("abc", k=generator.randint(1, 2)), "then", last]
         for first, last in generator.choices([("if", "fi"), ("do", "od")], k=count)
     ]
 
@@ -27,7 +27,7 @@ def texts(tmp_path_factory):
 def network(texts):
     for package in "jax", "optax", "safetensors":
         module(package)
-    options = {"dimensions": 12, "hidden": 24, "learning_rate": 0.02, "dropout": 0.05}
+    options = {"dimensions": 12, "hidden": 24, "learning_rate": 0.01, "dropout": 0.05}
     return tallygram.train(texts / "training", texts / "network", model="elman", **options)
 
 

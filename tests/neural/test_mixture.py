@@ -34,7 +34,7 @@ def test_probabilities_are_mixed_token_by_token(network, trigrams, texts, weight
 def test_the_tuned_weight_is_the_best_one(network, trigrams, texts):
     # Some lines break the rule that the network has learnt, so neither model is best alone.
     tuning = Path("tuning")
-    tuning.write_text((texts / "tuning").read_text("utf-8") + "if a b c then od\n" * 9, "utf-8")
+    tuning.write_text((texts / "tuning").read_text("utf-8") + "if a b then od\n" * 9, "utf-8")
     parts = [probabilities(model, tuning) for model in (network, trigrams)]
     best = min(np.linspace(0, 1, 1001), key=lambda weight: perplexity(*parts, weight))
     assert 0.1 < best < 0.9

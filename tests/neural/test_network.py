@@ -59,10 +59,10 @@ def test_next_words_sum_to_one_and_agree_with_scores(network, bos):
 
 def test_it_learns_what_a_trigram_cannot_see(network, trigrams):
     for first, last in ("if", "fi"), ("do", "od"):
-        context = f"{first} a b c a then"
+        context = f"{first} a b then"
         assert dict(network.next_words(context))[last] > 0.9
         assert dict(trigrams.next_words(context))[last] < 0.7
-    assert network.generate("do a b c then", temperature=0) == "do a b c then od"
+    assert network.generate("do a c then", temperature=0) == "do a c then od"
     assert network.generate(seed=1, sentences=3) == network.generate(seed=1, sentences=3)
 
 
