@@ -13,16 +13,24 @@ from tallygram.errors import TallygramError, TallygramWarning
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from tallygram.api.building import build, train
+    from tallygram.api.building import build
     from tallygram.api.counting import count, count_texts, merge
     from tallygram.api.exporting import export
+    from tallygram.api.filtering import filter
+    from tallygram.api.importing import import_counts, import_google_books
     from tallygram.api.loading import info, load, verify
+    from tallygram.api.mixing import mix
     from tallygram.api.model import Model
     from tallygram.api.store import Store, open
+    from tallygram.api.training import train
 
 # Imported on first use, because numba, Arrow and DuckDB take half a second.
 _MODULES = {
-    "api.building": ["build", "train"],
+    "api.building": ["build"],
+    "api.training": ["train"],
+    "api.importing": ["import_counts", "import_google_books"],
+    "api.filtering": ["filter"],
+    "api.mixing": ["mix"],
     "api.counting": ["count", "count_texts", "merge"],
     "api.exporting": ["export"],
     "api.loading": ["info", "load", "verify"],
@@ -38,9 +46,13 @@ __all__ = [
     "count",
     "count_texts",
     "export",
+    "filter",
+    "import_counts",
+    "import_google_books",
     "info",
     "load",
     "merge",
+    "mix",
     "open",
     "train",
     "verify",

@@ -40,6 +40,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise TallygramError(
-            f"this needs the {module} package: pip install {module}, "
+            f"this needs the {module} package: pip install {module.partition('.')[0]}, "
             f"or install tallygram with its [{extra}] extra"
         ) from error

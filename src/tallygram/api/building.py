@@ -1,16 +1,19 @@
-"""`build` and `train`."""
+"""`build`: a model from a store or an ARPA file."""
 
-import inspect
 import os
-import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
-from tallygram.api.kinds import subpackage
+import numpy as np
+
+from tallygram.api.kinds import is_folder
 from tallygram.api.model import Model
 from tallygram.api.store import Store
-from tallygram.errors import TallygramError, check_choice, check_range
+from tallygram.errors import TallygramError, check_range, warn
 from tallygram.model.columns import Workspace
 from tallygram.model.compiled import CompiledModel
 from tallygram.model.direct import DirectModel
@@ -21,99 +24,204 @@ from tallygram.model.levels import Scored
 from tallygram.model.packing import write_model
 from tallygram.model.smoothing.kneser_ney import FALLBACK_DISCOUNTS
 from tallygram.model.trie import CountTrie
+from tallygram.runtime.arrays import I32
 from tallygram.runtime.budget import Budget
-from tallygram.runtime.files import PathLike, absolute, display_name, open_raw
-from tallygram.runtime.outputs import beside, check_new_file, new_file, sole_writer
+from tallygram.runtime.files import PathLike, absolute, display_name
+from tallygram.runtime.outputs import check_new_file, new_file
 from tallygram.runtime.progress import progress_bar
+from tallygram.store.coverage import missing
 from tallygram.store.tables import Tables
+from tallygram.text.dating import parse_years
+from tallygram.text.markers import NO_MARKER, marked, without_blanks
+from tallygram.text.reader import Reader
+from tallygram.text.scanner import Tokens
+from tallygram.text.sources import as_paths
+from tallygram.text.tokenizer import Tokenizer
 from tallygram.text.word_lists import read_word_list
+
+MOST_TUNING_TOKENS = 500_000
 
 
 def build(
     source: Store | PathLike,
     output: PathLike | None = None,
     *,
-    smoothing: str = "kneser-ney",
+    smoothing: str = KNESER_NEY,
     order: int | None = None,
     prune: str | Sequence[int] = (),
     vocabulary: PathLike | Iterable[str] | None = None,
     eos: bool = True,
     alpha: float = 0.4,
-    quantize: int | None = None,
     vocab_pad: int = 0,
     interpolate_unigrams: bool = True,
     discount_fallback: str | Sequence[float] = FALLBACK_DISCOUNTS,
+    tune: PathLike | None = None,
+    years: str | tuple[int, int] | None = None,
+    tokenizer: str | None = None,
+    split: str | None = None,
+    lowercase: bool | None = None,
+    quantize: int | None = None,
     force: bool = False,
     memory: int | str | None = None,
     workers: int | None = None,
     temp: PathLike | None = None,
     progress: bool = False,
 ) -> Model:
-    """Build a model from a store. Without `output` its file is temporary."""
-    tables = source.current.tables if isinstance(source, Store) else Tables.open(source)
+    """Build a model from a store, or compile an ARPA file. Without `output` its file is temporary.
+
+    `tokenizer`, `split` and `lowercase` say how text given to the model is to be read.
+    """
+    if quantize is not None:
+        check_range("quantize", quantize, 4, 16)
     recipe = Recipe(
         smoothing,
         order,
-        numbers(prune, int, "prune"),
-        None if vocabulary is None else read_word_list(vocabulary, tables.manifest.tokenizer),
+        tuple(numbers(prune, int, "prune")),
+        None,
         eos,
         alpha,
         vocab_pad,
         interpolate_unigrams,
-        numbers(discount_fallback, float, "discount-fallback"),
+        tuple(numbers(discount_fallback, float, "discount-fallback")),
     )
-    write = partial(_estimate, tables, recipe, quantize, progress)
-    return written_model(output, write, force, Budget.of(memory, workers), temp)
+    if isinstance(source, Store) or is_folder(absolute(source)):
+        tables = source.current.tables if isinstance(source, Store) else Tables.open(source)
+        reading = tables.manifest.tokenizer.changed(tokenizer, split, lowercase)
+        if vocabulary is not None:
+            recipe = replace(recipe, vocabulary=read_word_list(vocabulary, reading))
+        write = partial(_estimate, tables, recipe, years, tune)
+    else:
+        from tallygram.api.converting import convert
+
+        if replace(recipe, order=None) != Recipe() or vocabulary or tune or years:
+            raise TallygramError(
+                f"{os.fspath(source)} holds probabilities, not counts, so it cannot be smoothed, "
+                "pruned or tuned again; build from a store for that"
+            )
+        reading = _own_tokenizer(os.fspath(source)).changed(tokenizer, split, lowercase)
+        write = partial(convert, os.fspath(source), order)
+    job = partial(write, tokenizer=reading, quantize=quantize, progress=progress)
+    return written_model(output, job, force, Budget.of(memory, workers), temp)
+
+
+def _own_tokenizer(path: str) -> Tokenizer:
+    return ModelFile.open(path).tokenizer if is_model(path) else Tokenizer("whitespace")
 
 
 def _estimate(
     tables: Tables,
     recipe: Recipe,
-    quantize: int | None,
-    progress: bool,
+    years: str | tuple[int, int] | None,
+    tune: PathLike | None,
     file: IO[bytes],
     space: Workspace,
+    *,
+    tokenizer: Tokenizer,
+    quantize: int | None,
+    progress: bool,
 ) -> None:
-    manifest = tables.manifest
-    order = recipe.order or manifest.order
-    _check_orders(tables, order)
-    estimation = Estimation(CountTrie(tables, space), manifest, recipe, space)
-    sizes = [manifest.rows(f"ngrams{n}") for n in range(1, order + 1)]
+    order = recipe.order or tables.manifest.order
+    check_orders(tables, order)
+    recipe.thresholds(order)
+    if tune is not None and (tables.manifest.whole or recipe.smoothing != KNESER_NEY):
+        raise TallygramError(
+            "--tune fits Kneser-Ney to cut counts; other models have nothing to fit"
+        )
+    if gaps := missing(tables.manifest):
+        warn(f"the store lacks {'; '.join(gaps)}. The model will take what is missing as unseen")
+    with ExitStack() as stack:
 
-    def describe() -> dict[str, Any]:
-        return {**estimation.description(), "tokenizer": manifest.tokenizer.to_json()}
+        def scratch() -> str:
+            return stack.enter_context(
+                tempfile.TemporaryDirectory(".tallygram-build", ".", space.folder)
+            )
 
-    with progress_bar("Building", sum(sizes), " n-grams", progress) as advance:
+        if years is not None:
+            tables = _period(tables, parse_years(years), order, scratch(), space.budget, progress)
+        if not tables.manifest.closed:
+            from tallygram.model.filling import filled
 
-        def levels() -> Iterator[Scored]:
-            remaining = estimation.levels()
-            for size in sizes:
-                yield next(remaining)
-                advance(size)
-            yield from remaining
+            tables = filled(tables, order, scratch(), space.budget)
+        manifest = tables.manifest
+        trie = CountTrie(tables, space)
+        if tune is not None:
+            from tallygram.model.tuning import tuned_constants
 
-        write_model(file, space, estimation.vocabulary, levels(), describe, quantize)
+            stream = _held_out(tune, tokenizer, trie, manifest.markers)
+            recipe = replace(recipe, constants=tuned_constants(trie, space, order, stream))
+        estimation = Estimation(trie, manifest, replace(recipe, order=order), space)
+        sizes = [manifest.rows(f"ngrams{n}") for n in range(1, order + 1)]
+        levels = with_progress(estimation.levels(), sizes, progress)
+        write_model(
+            file, space, estimation.vocabulary, levels, tokenizer, estimation.description, quantize
+        )
+
+
+def with_progress(levels: Iterator[Scored], sizes: list[int], shown: bool) -> Iterator[Scored]:
+    with progress_bar("Building", sum(sizes), " n-grams", shown) as advance:
+        for size in sizes:
+            yield next(levels)
+            advance(size)
+        yield from levels
+
+
+def _period(
+    tables: Tables,
+    period: tuple[int, int],
+    order: int,
+    scratch: str,
+    budget: Budget,
+    progress: bool,
+) -> Tables:
+    from tallygram.counting.jobs import Resources
+    from tallygram.counting.periods import period_counts
+    from tallygram.counting.pipeline import write_store
+
+    tables.check_dated()
+    folder, stages = f"{scratch}/period", partial(period_counts, tables, period, order)
+    write_store(folder, "period", stages, Resources(budget, progress=progress), force=False)
+    return Tables.open(folder)
+
+
+def held_out_tokens(path: PathLike, tokenizer: Tokenizer) -> Iterator[Tokens]:
+    """The sequences at the start of a file, up to about MOST_TUNING_TOKENS."""
+    taken = 0
+    for passage in Reader(tokenizer).read_all(as_paths(path)):
+        sequences = tokenizer.sequences(passage.documents)
+        tokens, _ = without_blanks(tokenizer.scan(sequences.texts), sequences.bounds, tokenizer)
+        yield tokens
+        if (taken := taken + len(tokens.words)) >= MOST_TUNING_TOKENS:
+            return
+
+
+def _held_out(path: PathLike, tokenizer: Tokenizer, trie: CountTrie, has_markers: bool) -> I32:
+    markers = (trie.bos, trie.eos) if has_markers else (NO_MARKER, NO_MARKER)
+    streams = [
+        marked(trie.vocabulary.find(words, trie.unk), bounds, *markers).ids
+        for words, bounds in held_out_tokens(path, tokenizer)
+    ]
+    return np.concatenate([np.empty(0, np.int32), *streams])
 
 
 def direct_model(store: Store, smoothing: str, order: int | None, alpha: float) -> Model:
     Recipe(smoothing, order, alpha=alpha)
     if smoothing == KNESER_NEY:
         raise TallygramError("Kneser-Ney cannot be answered from look-ups; build a model")
-    _check_orders(store.current.tables, order or store.order)
+    check_orders(store.current.tables, order or store.order)
     predictor = DirectModel(lambda: store.current.index, smoothing, order or store.order, alpha)
     return Model(predictor, store.path, partial(direct_model, store, smoothing, order, alpha))
 
 
-def _check_orders(tables: Tables, order: int) -> None:
+def check_orders(tables: Tables, order: int) -> None:
     name, orders = display_name(tables.folder), tables.manifest.orders
     if order > orders[-1]:
         raise TallygramError(
             f"{name} has orders up to {orders[-1]}, so it cannot give a model of order {order}; "
             "count with a higher --order"
         )
-    if missing := [f"{n}-grams" for n in range(1, order) if n not in orders]:
+    if lacking := [f"{n}-grams" for n in range(1, order + 1) if n not in orders]:
         raise TallygramError(
-            f"{name} lacks the {' and '.join(missing)}, and a model needs every lower order; "
+            f"{name} lacks the {' and '.join(lacking)}, and a model needs every lower order; "
             "import those too"
         )
 
@@ -125,6 +233,8 @@ def written_model(
     budget: Budget,
     temp: PathLike | None,
 ) -> Model:
+    from tallygram.api.loading import load
+
     path = None if output is None else absolute(output)
     folder = absolute(temp) if temp else path and os.path.dirname(path)
     space = Workspace(budget, folder)
@@ -138,78 +248,16 @@ def written_model(
             return Model(CompiledModel(ModelFile.map(file, "the model")))
     with new_file(path) as file:
         write(file, space)
-    from tallygram.api.loading import load
-
     return load(path)
 
 
-def train(
-    inputs: PathLike | Iterable[PathLike],
-    output: PathLike | None = None,
-    *,
-    model: str = "ngram",
-    counts: PathLike | None = None,
-    min_count: int = 1,
-    **options: Any,
-) -> Model:
-    """`count`, then `build`, with the options of both. `counts` keeps the store, uncut."""
-    from tallygram.api.counting import Running, count
-
-    check_choice("model", model, ("ngram", "elman"))
-    if model == "elman":
-        extra = {"counts": counts} if counts else {}
-        given = extra | ({"min_count": min_count} if min_count != 1 else {})
-        return subpackage("neural").train(inputs, output, **given, **options)
-    check_range("min-count", min_count, 1)
-    shared = ("order", "force", "memory", "workers", "temp", "progress")
-    of_build = inspect.signature(build).parameters
-    building = {name: value for name, value in options.items() if name in of_build}
-    counting = {name: v for name, v in options.items() if name in shared or name not in of_build}
-    for name in (
-        counting.keys() - inspect.signature(count).parameters.keys() - Running.__optional_keys__
-    ):
-        raise TallygramError(f"--{name.replace('_', '-')} is not an option of an n-gram model")
-    prune = numbers(building.get("prune", ()), int, "prune") or [0]
-    building["prune"] = [max(threshold, min_count - 1) for threshold in prune]
-    _check_early(building)
-    if output is not None:
-        check_new_file(absolute(output), options.get("force", False), "a model", is_model)
-    if counts is not None:
-        return build(count(inputs, counts, _reuse=True, **counting), output, **building)
-    if output is None:
-        with count(inputs, **counting) as store:
-            return build(store, **building)
-    # The counts lie where a rerun finds them, should this one be killed.
-    hidden = beside(absolute(output), "counts")
-    with sole_writer(str(hidden)):
-        try:
-            counting["force"] = True
-            with count(inputs, hidden / "counts", _reuse=True, **counting) as store:
-                built = build(store, output, **building)
-        except TallygramError:
-            shutil.rmtree(hidden, ignore_errors=True)
-            raise
-        shutil.rmtree(hidden, ignore_errors=True)
-    return built
-
-
-def _check_early(building: dict[str, Any]) -> None:
-    """A bad option for the model should not wait for the counting to end."""
-    simple = ("smoothing", "order", "prune", "alpha", "vocab_pad")
-    recipe = Recipe(**{name: building[name] for name in simple if name in building})
-    recipe.thresholds(recipe.order or len(recipe.prune))
-    if isinstance(listed := building.get("vocabulary"), str | os.PathLike):
-        with open_raw(os.fspath(listed)):
-            pass
-
-
-def numbers(values: str | int | Iterable[Any], kind: type, name: str) -> list[Any]:
+def numbers(values: str | float | Iterable[Any], kind: type, name: str) -> list[Any]:
     """A list of numbers, which may be written "0,0,1" or "0 0 1"."""
-    if isinstance(values, str):
-        try:
-            return [kind(value) for value in values.replace(",", " ").split()]
-        except ValueError:
-            raise TallygramError(
-                f"{name} must be numbers with commas between, not {values!r}"
-            ) from None
-    return list(values) if isinstance(values, Iterable) else [values]
+    if not isinstance(values, str):
+        return list(values) if isinstance(values, Iterable) else [values]
+    try:
+        return [kind(value) for value in values.replace(",", " ").split()]
+    except ValueError:
+        raise TallygramError(
+            f"{name} must be numbers with commas between, not {values!r}"
+        ) from None

@@ -5,7 +5,6 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from itertools import combinations
 from typing import Any, TypedDict, Unpack
 
@@ -20,6 +19,7 @@ from tallygram.runtime.files import PathLike, absolute, display_name
 from tallygram.store.publishing import finish_swap
 from tallygram.store.rows import MAX_ORDER
 from tallygram.store.tables import Tables
+from tallygram.text.dating import check_pattern
 from tallygram.text.decoding import Encoding
 from tallygram.text.passages import from_texts
 from tallygram.text.reader import Reader
@@ -56,6 +56,8 @@ def count(
     lowercase: bool | None = None,
     min_count: int = 1,
     text_column: str | None = None,
+    year_column: str | None = None,
+    year_pattern: str | None = None,
     encoding: str = "utf-8",
     encoding_errors: str = "strict",
     skip_markers: bool = False,
@@ -71,6 +73,9 @@ def count(
     Without `output` the store is temporary.
     """
     check_range("min-count", min_count, 1)
+    if (year_column and year_pattern) or (_texts is not None and (year_column or year_pattern)):
+        raise TallygramError("years come from files, by either --year-column or --year-pattern")
+    check_pattern(year_pattern or "")
     resources, paths = resources_of(**running), as_paths(inputs) if _texts is None else []
 
     def write(folder: str) -> None:
@@ -78,15 +83,17 @@ def count(
         old = [Tables.open(folder)] if append and is_store(folder) else []
         stored = old[0].manifest.tokenizer if old else Tokenizer()
         reader = Reader(
-            _tokenizer(stored, tokenizer, split, lowercase),
+            stored.changed(tokenizer, split, lowercase),
             Encoding(encoding, encoding_errors),
             text_column,
+            year_column,
+            year_pattern,
         )
         counting = Counting(reader, _order(order, old), skip_markers)
-        _check_addable(old, reader.tokenizer)
+        _check_addable(old, reader.tokenizer, reader.is_dated)
         if old and counting.order != old[0].manifest.order:
             raise TallygramError(f"the store has order {old[0].manifest.order}; leave out --order")
-        survey = Survey.of(_uncounted(paths, old))
+        survey = Survey.of(_uncounted(paths, old, reader))
         if old and _texts is None and not survey.files:
             note("Every file is already in the store; nothing was added.")
             Job.tidy(folder, resources)
@@ -119,7 +126,7 @@ def merge(
 
     def write(folder: str) -> None:
         old = [Tables.open(path) for path in paths]
-        _check_addable(old, old[0].manifest.tokenizer)
+        _check_addable(old, old[0].manifest.tokenizer, bool(old[0].manifest.years))
         _check_disjoint(old)
         counting = Counting(Reader(old[0].manifest.tokenizer), _order(order, old), False)
         job = CountJob(counting, min_count, Survey.of(tuple), stores=old)
@@ -146,15 +153,6 @@ def written_store(
     return store
 
 
-def _tokenizer(
-    stored: Tokenizer, name: str | None, split: str | None, lowercase: bool | None
-) -> Tokenizer:
-    chosen = Tokenizer.named(
-        name or "words", split or stored.split, stored.lowercase if lowercase is None else lowercase
-    )
-    return chosen if name else replace(chosen, name=stored.name, definition=stored.definition)
-
-
 def _order(order: int | None, stores: Sequence[Tables]) -> int:
     orders = sorted({tables.manifest.order for tables in stores}) or [DEFAULT_ORDER]
     if order is None and len(orders) > 1:
@@ -168,13 +166,18 @@ def _order(order: int | None, stores: Sequence[Tables]) -> int:
     return order
 
 
-def _check_addable(stores: Sequence[Tables], tokenizer: Tokenizer) -> None:
+def _check_addable(stores: Sequence[Tables], tokenizer: Tokenizer, is_dated: bool) -> None:
     for tables in stores:
         name, manifest = display_name(tables.folder), tables.manifest
         if not manifest.whole:
             raise TallygramError(
                 f"{name} is cut: it lacks its rare n-grams, so sums with it would be too low; "
                 "count without --min-count, and cut in the last merge"
+            )
+        if bool(manifest.years) != is_dated:
+            raise TallygramError(
+                f"{name} is {'dated' if manifest.years else 'not dated'}, and dated counts cannot "
+                "be added to undated ones; give all the text years, or none"
             )
         if manifest.tokenizer != tokenizer:
             raise TallygramError(
@@ -192,10 +195,15 @@ def _check_disjoint(stores: Sequence[Tables]) -> None:
             )
 
 
-def _uncounted(paths: list[str], stores: Sequence[Tables]) -> Callable[[], Iterator[Source]]:
+def _uncounted(
+    paths: list[str], stores: Sequence[Tables], reader: Reader
+) -> Callable[[], Iterator[Source]]:
     ledgers = [Ledger(tables) for tables in stores]
-    return lambda: (
-        source
-        for source in walk(paths)
-        if not any(ledger.has_counted(source) for ledger in ledgers)
-    )
+
+    def sources() -> Iterator[Source]:
+        for source in walk(paths):
+            reader.check_dated(source)
+            if not any(ledger.has_counted(source) for ledger in ledgers):
+                yield source
+
+    return sources

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,12 +15,20 @@ from tallygram.errors import TallygramError, warn
 from tallygram.formats.arpa_writer import write_arpa
 from tallygram.model.compiled import CompiledModel
 from tallygram.runtime.budget import Budget
-from tallygram.runtime.files import STDIN, PathLike, absolute, open_input, suffix
-from tallygram.runtime.outputs import check_new_file, compressor, new_file
+from tallygram.runtime.files import STDIN, PathLike, absolute, is_remote, open_input, suffix
+from tallygram.runtime.outputs import (
+    beside,
+    check_new_file,
+    check_replaceable,
+    compressor,
+    new_file,
+    sole_writer,
+)
 from tallygram.runtime.progress import progress_bar
 
 _KENLM_ORDERS = range(2, 7)
 _ARPA_START = rb"\\data\\\nngram 1=\d+\n"
+_SHARD_NAME = r"\d+-\d+-of-\d+\.gz|totalcounts-\d+"
 _COUNTS_START = rb"[^\t\n]+\t\d+\n"
 
 
@@ -36,11 +45,24 @@ def export(
     """A model becomes ARPA text, and a store `ngram TAB count` lines, or ARPA if so named.
 
     The output is compressed if its name ends in .gz, .bz2, .xz or .zst. "-" is standard output.
+    A dated store exported to a name with no ending becomes a folder in Google's 2020 layout.
     """
     path, budget = os.fspath(output), Budget.of(memory, workers)
     if not isinstance(source, Model | Store):
         source = opened(source)
+    if (
+        isinstance(source, Store)
+        and source.manifest.years
+        and path != STDIN
+        and not os.path.splitext(path)[1]
+    ):
+        _export_shards(source, absolute(path), force, budget, progress)
+        return
     if isinstance(source, Store) and suffix(path) != ".arpa":
+        if suffix(path) in (".csv", ".parquet", ".xlsx"):
+            raise TallygramError(
+                f'export writes counts as .tsv; for a table use: tallygram sql STORE "FROM ngrams" -o {path}'
+            )
         from tallygram.formats.counts_writer import write_counts
 
         tables = source.current.tables
@@ -57,6 +79,35 @@ def export(
         if isinstance(source, Store):
             source = source.build(memory=memory, workers=workers, temp=temp, progress=progress)
         _export_arpa(source, file, path, budget, progress)
+
+
+def _export_shards(store: Store, folder: str, force: bool, budget: Budget, progress: bool) -> None:
+    from tallygram.formats.google_writer import MARK, write_shards
+
+    def is_ours(folder: str) -> bool:
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        return MARK in names and all(
+            name == MARK or re.fullmatch(_SHARD_NAME, name) for name in names
+        )
+
+    tables = store.current.tables
+    if is_remote(folder):
+        raise TallygramError(f"shards must be written to a local folder, not {folder}")
+    if os.path.exists(folder) and not (os.path.isdir(folder) and not os.listdir(folder)):
+        check_replaceable(folder, force, "a folder of shards", is_ours)
+    rows = sum(
+        file.rows for file in tables.manifest.files if file.table.startswith(("years", "tagged"))
+    )
+    partial = beside(folder, "partial")
+    with sole_writer(folder), progress_bar("Exporting", rows, " rows", progress) as advance:
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            write_shards(tables, partial, budget.workers, advance)
+            shutil.rmtree(folder, ignore_errors=True)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
 
 
 def _export_arpa(model: Model, file: IO[bytes], path: str, budget: Budget, progress: bool) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from tallygram.errors import TallygramError, check_range, warn
 from tallygram.runtime.arrays import I64
 from tallygram.runtime.files import PathLike
+from tallygram.store.coverage import describe_import
 from tallygram.store.index import Index
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.queries import Query, named_query
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
     from tallygram.api.model import Model
     from tallygram.store.sql import Database, Parameters
+    from tallygram.store.trends import Trend
 
 _Params = ParamSpec("_Params")
 _Result = TypeVar("_Result")
@@ -190,6 +192,21 @@ class Store:
         values = query.bind({**(params or {}), **more_params}, database.tables, database.reference)
         return database.run(database.cursor(hook=cursor_hook), query.sql, values)
 
+    @_across_swaps
+    def trend(
+        self,
+        query: str,
+        years: str | tuple[int, int] | None = None,
+        smoothing: int = 3,
+        ignore_case: bool = False,
+        *,
+        cursor_hook: Callable[[Any], None] | None = None,
+    ) -> "Trend":
+        """Frequencies by year, for a query as Google's Ngram Viewer takes it."""
+        from tallygram.store.trends import trend
+
+        return trend(self.current.database, query, years, smoothing, ignore_case, cursor_hook)
+
     def _database(self, reference: "Store | PathLike | None") -> "Database":
         from tallygram.store.sql import Database
 
@@ -229,6 +246,8 @@ class Store:
             "min_count": manifest.min_count,
             **vars(manifest.totals),
             "ngrams": [manifest.rows(f"ngrams{n}") for n in range(1, manifest.order + 1)],
+            "years": manifest.years,
+            **describe_import(manifest),
             "source_files": manifest.sources["files"],
             "null_texts": manifest.sources["null_texts"],
             "bytes": sum(file.bytes for file in manifest.files),

@@ -34,7 +34,7 @@ _SECTIONS = {
 
 class _Sectioned(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _SECTIONS.items():
+        for title, commands in filter(lambda section: section[1], _SECTIONS.items()):
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:11}", c.get_short_help_str(64)) for c in commands])
 

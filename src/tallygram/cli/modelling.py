@@ -20,7 +20,7 @@ _quantize = click.option(
 _estimating = options.group(
     options.smoothing,
     click.option("--prune", metavar="0,0,1", help="For each order, drop counts up to this."),
-    click.option("--vocabulary", metavar="FILE", help="Keep only n-grams of these words."),
+    options.vocabulary,
     flag("--no-eos", "Leave </s> out, as textbooks do."),
     _quantize,
     click.option("--vocab-pad", type=int, metavar="N", help="Smooth as if there were N words."),
@@ -38,9 +38,14 @@ _estimating = options.group(
 @options.output("MODEL")
 @click.option("--order", type=int, metavar="N", help="Default: the store's order.")
 @_estimating
+@click.option("--tune", metavar="FILE", help="For cut counts: fit the constants to this text.")
+@click.option("--years", metavar="1850-1899", help="For a dated store: use only these years.")
+@click.option("--tokenizer", metavar="NAME", help="Read text so. Default: as the source does.")
+@options.stored_split
+@flag("--lowercase", "Fold text to lower case before scoring it.")
 @options.resources
 def build(**settings: Any) -> None:
-    """Build a model from a store."""
+    """Build a model from a store, an ARPA file or another model."""
     started = time.monotonic()
     _summarise(tallygram.build(**given(settings), progress=True), settings["output"], started)
 
@@ -70,7 +75,8 @@ def train(**settings: Any) -> None:
 def export(**settings: Any) -> None:
     """Write a model as ARPA, or a store as lines of counts.
 
-    FILE is compressed if it ends in .gz, .bz2, .xz or .zst; - is standard output.
+    FILE is compressed if it ends in .gz, .bz2, .xz or .zst; - is standard output. A dated store
+    exported to a name with no ending becomes a folder of shards in Google's 2020 layout.
     """
     tallygram.export(**given(settings), progress=True)
 

@@ -22,9 +22,9 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def flag(name: str, text: str) -> Decorator:
+def flag(name: str, text: str, keyword: str = "") -> Decorator:
     """--no-x sets x to False; any other flag sets its name to True."""
-    keyword = name.removeprefix("--").removeprefix("no-").replace("-", "_")
+    keyword = keyword or name.removeprefix("--").removeprefix("no-").replace("-", "_")
     value = not name.startswith("--no-")
 
     def resolve(_context: click.Context, _option: click.Parameter, is_set: bool) -> bool | None:
@@ -61,7 +61,7 @@ text_column = click.option(
 tokenizer = click.option(
     "--tokenizer",
     metavar="NAME",
-    help="words (default), whitespace, chars, hf:FILE or spm:FILE.",
+    help="words (default), whitespace, chars, google, hf:FILE or spm:FILE.",
 )
 stored_split = choice("--split", "lines sentences documents", "Default: as the model was trained.")
 reading = group(
@@ -73,6 +73,7 @@ reading = group(
     flag("--skip-markers", "Drop <s> and </s> inside sentences, instead of refusing them."),
 )
 order = click.option("--order", type=int, metavar="N", help="Longest n-gram, 1 to 16. Default: 5.")
+vocabulary = click.option("--vocabulary", metavar="FILE", help="Keep only n-grams of these words.")
 min_count = click.option("--min-count", type=int, metavar="K", help="Keep counts of K or more.")
 smoothing = group(
     choice("--smoothing", "kneser-ney stupid-backoff mle", "For counts. Default: kneser-ney."),

@@ -94,4 +94,44 @@ def lookup(store: str, style: str, output: str | None, force: bool | None, **sea
         deliver(tallygram.open(store).lookup_table(**given(search)), style, output, force)
 
 
-COMMANDS = [sql, lookup]
+@click.command()
+@click.argument("store")
+@click.argument("query")
+@click.option("--years", metavar="1800-2019", help="Default: all of the store's.")
+@click.option(
+    "--smoothing", type=int, metavar="N", help="Years either side to average. Default: 3."
+)
+@flag("--ignore-case", "Show each common spelling, and their sum.")
+@flag("--by-year", "Print every year's value, not a sparkline.")
+@click.option("--plot", metavar="FILE", help="Draw a chart: .svg, .png or .pdf.")
+@options.results
+def trend(
+    store: str,
+    style: str,
+    output: str | None,
+    force: bool | None,
+    by_year: bool | None,
+    plot: str | None,
+    **search: Any,
+) -> None:
+    """Follow phrases through the years of a dated store.
+
+    QUERY is as for Google's Ngram Viewer: "coffee, tea", "the * of", "burnt_ADJ" or
+    "(color / (color + colour))".
+    """
+    from tallygram.cli import charts
+    from tallygram.cli.results import deliver, relation_of
+
+    result = tallygram.open(store).trend(**given(search))
+    columns = ["ngram", "year", "frequency"]
+    if plot:
+        charts.plot(result, plot, bool(force))
+    if output:
+        deliver(relation_of(columns, result.rows()), style, output, force)
+    elif by_year or style != "table":
+        print_rows(columns, [result.rows()], style)
+    else:
+        print_rows(*charts.sparklines(result), style)
+
+
+COMMANDS = [sql, lookup, trend]

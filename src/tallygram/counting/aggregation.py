@@ -32,6 +32,12 @@ class Aggregated:
     sums: dict[str, int]
     totals: dict[str, int]
     has_markers: bool
+    year_totals: list[list[int]]
+
+    @property
+    def years(self) -> list[int] | None:
+        years = [year for _, year, _, _ in self.year_totals]
+        return [min(years), max(years)] if years else None
 
 
 def aggregate(job: Job, chains: list[Chain], output: Output, stage: str = "tables") -> Aggregated:
@@ -53,8 +59,14 @@ def aggregate(job: Job, chains: list[Chain], output: Output, stage: str = "table
         sums.update(result["sums"])
         totals.update(result["totals"])
     files.sort(key=lambda file: (len(file.table), file.path))
-    has_markers = any(result["has_markers"] for result in results)
-    return Aggregated(files, dict(sorted(sums.items())), dict(totals), has_markers)
+    has_markers = len({marker for result in results for marker in result["markers"]}) == 2
+    by_year: Counter[tuple[int, int]] = Counter()
+    for order, year, count in (line for result in results for line in result["year_totals"]):
+        by_year[order, year] += count
+    year_totals = [
+        [n, year, count, by_year[0, year]] for (n, year), count in sorted(by_year.items()) if n
+    ]
+    return Aggregated(files, dict(sorted(sums.items())), dict(totals), has_markers, year_totals)
 
 
 def _merged(job: Job, chains: list[Chain], stage: str) -> list[Chain]:

@@ -187,7 +187,7 @@ class Job:
         if self.is_resumed:
             note("Carrying on from an earlier run.")
             for partial in Path(self.scratch.folder).glob(".*"):
-                partial.unlink(missing_ok=True)
+                shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
         else:
             if self._finished:
                 note("The input or settings have changed since an earlier run; starting anew.")

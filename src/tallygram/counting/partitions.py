@@ -6,19 +6,20 @@ from the running totals beyond its end, so no task needs another's result.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from tallygram.counting.runs import Run, RunReader, write_run
 from tallygram.counting.summing import Scratch, sum_rows
 from tallygram.runtime.arrays import exact_sum
 from tallygram.store.rows import Rows
+from tallygram.store.series import YEARS, Series
 from tallygram.store.tables import WORD_PATTERN
 from tallygram.store.writer import write_table
-from tallygram.text.strings import Strings, as_arrow, as_numpy
+from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary
 
 _SAMPLES_PER_RANGE = 24
@@ -46,13 +47,18 @@ class Output:
     # Rows are the longest n-gram at each position, and count towards all their prefixes.
     prefix_sums: bool
     min_count: int = 1
+    dated: bool = False
+    # Tagged rows have only their dated table.
+    tagged: bool = False
+    has_volumes: bool = True
 
 
 class Written(TypedDict):
     files: list[dict[str, Any]]
     sums: dict[str, int]
     totals: dict[str, int]
-    has_markers: bool
+    markers: list[int]  # 0 if a row has <s>, 1 if one has </s>
+    year_totals: list[list[int]]
 
 
 def choose_bounds(runs: Sequence[Run], ranges: int) -> list[list[str]]:
@@ -65,7 +71,7 @@ def choose_bounds(runs: Sequence[Run], ranges: int) -> list[list[str]]:
         # Each run starts its samples at another offset, or like runs would sample like keys.
         offset = (number * 0.618) % 1
         reader = RunReader(run)
-        rows = (int((sample + offset) * run["rows"] / count) for sample in range(count))
+        rows = (reader.row_at((sample + offset) / count) for sample in range(count))
         samples += [(reader.key(row), run["weight"] / count) for row in rows]
     samples.sort()
     weights = np.cumsum([weight for _, weight in samples])
@@ -84,23 +90,62 @@ def merge_range(runs: Sequence[Run], keys: KeyRange, name: str, scratch: Scratch
 def write_range(
     runs: Sequence[Run], keys: KeyRange, number: int, output: Output, scratch: Scratch
 ) -> Written:
-    written = Written(files=[], sums={}, totals={}, has_markers=False)
+    written = Written(files=[], sums={}, totals={}, markers=[], year_totals=[])
     rows = _read_range(runs, keys, max(output.orders), output.prefix_sums, scratch)
     markers = Vocabulary.of(Strings.of([BOS, EOS])).find(rows.words)
-    written["has_markers"] = bool((markers >= 0).any())
-    for table in _tables(rows, keys, output):
-        order = table.packing.order
-        if order == 1:
-            written["totals"] = _totals(table, markers[table.ids(0)])
-        if output.min_count > 1:
-            is_marker = order == 1 and markers[table.ids(0)] >= 0
-            table = table.take(np.flatnonzero((table.counts >= output.min_count) | is_marker))
+    written["markers"] = markers[markers >= 0].tolist()
+
+    def write(name: str, table: Rows, **columns: np.ndarray) -> None:
         if len(table) or number == 0:
-            path = f"ngrams{order}/part-{number:06}-{output.generation}.parquet"
-            file = write_table(output.folder, path, table, {"count": as_arrow(table.counts)})
+            path = f"{name}{table.packing.order}/part-{number:06}-{output.generation}.parquet"
+            values = {name: as_arrow(column) for name, column in columns.items()}
+            if "volumes" in values and not output.has_volumes:
+                values["volumes"] = pa.nulls(len(table), pa.int64())
+            file = write_table(output.folder, path, table, values)
             written["files"].append(asdict(file))
             written["sums"][file.table] = exact_sum(table.counts)
+
+    for table in _tables(rows, keys, output):
+        order = table.packing.order
+        which_marker = markers[table.ids(0)] if order == 1 else np.full(len(table), -1, np.int8)
+        if order == 1:
+            written["totals"] = _totals(table, which_marker)
+        if output.dated:
+            series = table.series or Series.of_entries(*np.empty((3, 0), np.int64))
+            table = replace(table, series=series.by_year())
+            written["year_totals"] += _year_totals(table, which_marker)
+        if output.min_count > 1:
+            table = table.where((table.counts >= output.min_count) | (which_marker >= 0))
+        if not output.tagged:
+            write("ngrams", table, count=table.counts)
+        if table.series:
+            offsets, years, counts, volumes = table.series
+            entries = Rows(
+                table.words, table.packing, table.keys.repeat(np.diff(offsets), axis=1), counts
+            )
+            write(
+                "tagged" if output.tagged else "years",
+                entries,
+                year=years,
+                count=counts,
+                volumes=volumes,
+            )
     return written
+
+
+def _year_totals(table: Rows, which_marker: np.ndarray) -> list[list[int]]:
+    """Lines of (order, year, count), and under order 0 the volumes of <s>: the documents."""
+    assert table.series is not None
+    totals, documents = np.zeros((2, YEARS), np.int64)
+    np.add.at(totals, table.series.years, table.series.counts)
+    for row in np.flatnonzero(which_marker >= 0):
+        _, years, counts, volumes = table.series.take(np.array([row]))
+        totals[years] -= counts
+        documents[years] += volumes * (which_marker[row] == 0)
+    by_order = (table.packing.order, totals), (0, documents)
+    return [
+        [n, year, int(sums[year])] for n, sums in by_order for year in sums.nonzero()[0].tolist()
+    ]
 
 
 def _read_range(
@@ -136,17 +181,16 @@ def _tables(rows: Rows, keys: KeyRange, output: Output) -> Iterator[Rows]:
             wanted = rows.ids(order - 1) != 0
             if len(rows) and rows.key(0) < keys.start:  # a prefix that an earlier range owns
                 wanted[0] = False
-            yield rows.take(np.flatnonzero(wanted))
+            yield rows.where(wanted)
         else:
             wanted = rows.ids(order - 1) != 0
             if order < rows.packing.order:
                 wanted &= rows.ids(order) == 0
-            yield rows.take(np.flatnonzero(wanted)).summed(order)
+            yield rows.where(wanted).summed(order)
 
 
 def _totals(unigrams: Rows, markers: np.ndarray) -> dict[str, int]:
-    words = unigrams.words.take(unigrams.ids(0)).arrow()
-    has_letter = as_numpy(pc.match_substring_regex(words, WORD_PATTERN).cast("int8")) != 0
+    has_letter = unigrams.words.take(unigrams.ids(0)).matching(WORD_PATTERN)
     return {
         "words": exact_sum(unigrams.counts[has_letter & (markers < 0)]),
         "tokens": exact_sum(unigrams.counts),

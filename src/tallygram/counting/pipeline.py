@@ -8,21 +8,20 @@ from functools import partial
 from typing import Any
 
 from tallygram.counting.aggregation import Chain, aggregate
-from tallygram.counting.chunks import Chunk, Counted, Counting, count_chunk, seam_ngrams
+from tallygram.counting.chunks import Chunk, Counted, Counting, count_chunk, count_seams
 from tallygram.counting.jobs import Job, Resources, Task, digest
 from tallygram.counting.ledger import record_sources
 from tallygram.counting.partitions import Output
 from tallygram.counting.planning import chunk_bytes, dealt, plan_chunks, text_bytes
-from tallygram.counting.reopening import whole_store_runs
-from tallygram.counting.runs import LostWorkError, Run, write_run
-from tallygram.counting.summing import Scratch, sum_rows
+from tallygram.counting.reopening import table_runs, whole_store_runs
+from tallygram.counting.runs import LostWorkError
 from tallygram.errors import TallygramError
 from tallygram.runtime.files import printable
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.publishing import check_destination, publish
-from tallygram.store.rows import Rows
 from tallygram.store.tables import Tables
 from tallygram.text.passages import Passage
+from tallygram.text.reader import Reader
 from tallygram.text.sources import Source
 
 _NAMES_SHOWN = 20
@@ -51,6 +50,12 @@ class Survey:
         if has_pipe:
             return cls(walk, files, None, None, names, uuid.uuid4().hex)
         return cls(walk, files, stored, text, names, fingerprint.hexdigest())
+
+    def chunks(self, job: Job, reader: Reader) -> Iterator[Chunk]:
+        total = self.text_bytes
+        size = job.remember("chunk", lambda: chunk_bytes(total, job.workers, job.scratch.memory))
+        longest = job.remember("longest", lambda: max(size, (total or 0) // (4 * job.workers)))
+        return plan_chunks(self.walk(), reader, size, longest)
 
     def described(self, stores: Sequence[Tables], null_texts: int = 0) -> dict[str, Any]:
         old = [tables.manifest.sources for tables in stores]
@@ -84,15 +89,18 @@ class CountJob:
         order, old = self.counting.order, [tables.manifest for tables in self.stores]
         counted = job.run("Counting", self._chunk_tasks(job), self._total_bytes, "B")
         chains: list[Chain] = [[run] for chunk in counted for run in chunk["runs"]]
-        seams = list(seam_ngrams(counted, order))
-        chains += job.run(
-            "Joining chunks", [Task("seams", partial(_seam_run, seams, order, job.scratch))]
-        )
-        chains += whole_store_runs(job, self.stores, order)
+        edges = [chunk | {"runs": []} for chunk in counted]
+        seams = Task("seams", partial(count_seams, edges, self.counting, job.scratch))
+        chains += job.run("Joining chunks", [seams])
+        is_dated = self.counting.reader.is_dated or any(manifest.years for manifest in old)
+        if is_dated:
+            chains += table_runs(job, self.stores, "years", order)
+        else:
+            chains += whole_store_runs(job, self.stores, order)
         if not any(chains):
             raise _no_text()
         orders = list(range(1, order + 1))
-        output = Output(job.staging, job.generation, orders, True, self.min_count)
+        output = Output(job.staging, job.generation, orders, not is_dated, self.min_count, is_dated)
         tables = aggregate(job, chains, output)
         documents = sum(chunk["documents"] for chunk in counted)
         totals = Totals(**tables.totals, documents=documents + sum(m.totals.documents for m in old))
@@ -111,6 +119,8 @@ class CountJob:
             generation=job.generation,
             job=job.fingerprint,
             files=tables.files + record_sources(job, self.survey.walk(), self.stores),
+            year_totals=tables.year_totals,
+            years=tables.years,
         )
 
     @property
@@ -118,25 +128,15 @@ class CountJob:
         return self.survey.stored_bytes if self.passages is None else None
 
     def _chunk_tasks(self, job: Job) -> Iterator[Task[Counted]]:
-        total = self.survey.text_bytes if self.passages is None else None
-        size = job.remember("chunk", lambda: chunk_bytes(total, job.workers, job.scratch.memory))
-        longest = job.remember("longest", lambda: max(size, (total or 0) // (8 * job.workers)))
-        chunks: Iterable[Chunk] = (
-            plan_chunks(self.survey.walk(), self.counting.reader, size, longest)
+        chunks = (
+            self.survey.chunks(job, self.counting.reader)
             if self.passages is None
-            else dealt(self.passages, size)
+            else dealt(self.passages, chunk_bytes(None, job.workers, job.scratch.memory))
         )
         for number, chunk in enumerate(chunks):
             name = f"chunk-{number}"
             call = partial(count_chunk, chunk, self.counting, name, job.scratch)
             yield Task(name, call, chunk.stored_bytes)
-
-
-def _seam_run(seams: list[list[str]], order: int, scratch: Scratch) -> list[Run]:
-    if not seams:
-        return []
-    rows = sum_rows([Rows.of_ngrams(order, seams, [1] * len(seams))], order, scratch)
-    return [write_run(f"{scratch.folder}/seams.run", rows)]
 
 
 def _no_text() -> TallygramError:

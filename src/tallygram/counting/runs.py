@@ -1,7 +1,8 @@
 """A run is a scratch file of sorted rows with its own vocabulary.
 
 It is a series of 8-byte-aligned arrays: the words' offsets and bytes, then the packed keys with
-the running total of the counts attached, so that any range's sum takes two reads.
+the running total of the counts attached, so that any range's sum takes two reads. A dated run
+ends with the four arrays of its series.
 """
 
 import mmap
@@ -13,10 +14,12 @@ import numpy as np
 
 from tallygram.runtime.outputs import replacing
 from tallygram.store.rows import Key, Packing, Rows
+from tallygram.store.series import Series
 from tallygram.text.strings import Strings
 
 # What a row, and a byte of its words, take in memory while a partition is summed and written.
 ROW_BYTES = 160
+ENTRY_BYTES = 110
 _WORD_BYTE_COPIES = 6
 
 
@@ -25,6 +28,7 @@ class Run(TypedDict):
     order: int
     bits: int
     rows: int
+    entries: int  # of its series
     weight: int  # bytes of memory needed to sum it
     first: list[str]
     last: list[str]
@@ -38,6 +42,8 @@ class LostWorkError(OSError):
 def write_run(path: str, rows: Rows) -> Run:
     keys = rows.packing.attach(rows.keys, np.cumsum(rows.counts))
     arrays: list[np.ndarray] = [rows.words.offsets, rows.words.data, *keys]
+    arrays += [_narrowed(np.asarray(array)) for array in rows.series or ()]
+    entries = len(rows.series.years) if rows.series else 0
     with replacing(path) as file:
         for array in arrays:
             file.write(array.data)
@@ -48,11 +54,17 @@ def write_run(path: str, rows: Rows) -> Run:
         order=rows.packing.order,
         bits=rows.packing.bits,
         rows=len(rows),
-        weight=ROW_BYTES * len(rows) + _WORD_BYTE_COPIES * word_bytes,
+        entries=entries,
+        weight=ROW_BYTES * len(rows) + ENTRY_BYTES * entries + _WORD_BYTE_COPIES * word_bytes,
         first=rows.key(0),
         last=rows.key(len(rows) - 1),
         arrays=[(array.dtype.name, len(array)) for array in arrays],
     )
+
+
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    least, most = int(numbers.min()), int(numbers.max())
+    return numbers.astype(np.min_scalar_type(most) if least >= 0 else numbers.dtype)
 
 
 class RunReader:
@@ -70,6 +82,7 @@ class RunReader:
             np.frombuffer(data, dtype, length, sum(sizes[:index]))
             for index, (dtype, length) in enumerate(run["arrays"])
         )
+        self._series = [self._columns.pop() for _ in range(4 * bool(run["entries"]))][::-1]
         self._words = Strings(word_bytes, offsets)
         self._packing = Packing(run["order"], run["bits"])
         self.rows = run["rows"]
@@ -102,4 +115,22 @@ class RunReader:
 
     def slice(self, start: int, end: int) -> Rows:
         keys, totals = self._packing.detach([column[start:end] for column in self._columns])
-        return Rows(self._words, self._packing, keys, np.diff(totals, prepend=self.total(start)))
+        counts, series = np.diff(totals, prepend=self.total(start)), None
+        if self._series:
+            offsets = self._series[0][start : end + 1].astype(np.int64)
+            years, *numbers = (array[offsets[0] : offsets[-1]] for array in self._series[1:])
+            wide = (array.astype(np.int64) for array in numbers)
+            series = Series(offsets - offsets[0], years.astype(np.int32), *wide)
+        return Rows(self._words, self._packing, keys, counts, series)
+
+    def row_at(self, share: float) -> int:
+        """The row that has about this share of the run's weight before it."""
+        if not self._series:
+            return int(share * self.rows)
+        offsets = self._series[0]
+        target = share * (ROW_BYTES * self.rows + ENTRY_BYTES * int(offsets[-1]))
+        return bisect_left(
+            range(self.rows - 1),
+            target,
+            key=lambda row: ROW_BYTES * row + ENTRY_BYTES * int(offsets[row]),
+        )

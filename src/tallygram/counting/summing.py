@@ -1,5 +1,6 @@
 """Brings rows from many runs, each with its own vocabulary, into one sorted set through DuckDB."""
 
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from tallygram.runtime.arrays import spans
 from tallygram.store.rows import Packing, Rows
+from tallygram.store.series import Series
 from tallygram.text.strings import as_arrow, as_numpy
 from tallygram.text.vocabulary import unite
 
@@ -40,7 +42,8 @@ def _concatenated(parts: Sequence[Rows], order: int) -> Rows:
         renumbering[old] = new
         part.repack(renumbering, packing, keys[:, start : start + len(part)])
         start += len(part)
-    return Rows(words, packing, keys, counts)
+    series = [part.series for part in parts if part.series]
+    return Rows(words, packing, keys, counts, Series.joined(series) if series else None)
 
 
 def sort_rows(rows: Rows, scratch: Scratch) -> Rows:
@@ -57,7 +60,7 @@ def sort_rows(rows: Rows, scratch: Scratch) -> Rows:
     settings: dict = {
         "threads": 1,
         "memory_limit": f"{scratch.memory // 2}B",
-        "temp_directory": f"{scratch.folder}/spill-{id(table)}-{np.random.randint(1 << 30)}",
+        "temp_directory": f"{scratch.folder}/.spill-{uuid.uuid4().hex}",
     }
     with duckdb.connect(config=settings) as connection:
         # A bare stream, because handing DuckDB the table makes it import pandas.
@@ -68,7 +71,8 @@ def sort_rows(rows: Rows, scratch: Scratch) -> Rows:
                 target[start : start + len(batch)] = as_numpy(column)
             start += len(batch)
     keys, old_places = rows.packing.detach(ordered)
-    return replace(rows, keys=keys, counts=rows.counts.take(old_places))
+    series = rows.series and rows.series.take(old_places)
+    return replace(rows, keys=keys, counts=rows.counts.take(old_places), series=series)
 
 
 def _is_sorted(rows: Rows) -> bool:

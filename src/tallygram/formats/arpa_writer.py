@@ -35,7 +35,12 @@ def write_arpa(
     workers: int,
     advance: Advance,
 ) -> None:
-    sizes = "".join(f"ngram {n}={size}\n" for n, size in enumerate(model.description["ngrams"], 1))
+    rows = (
+        model.layouts[1:-1, 0]
+        if model.description["exports_fillers"]
+        else model.description["ngrams"]
+    )
+    sizes = "".join(f"ngram {order}={size}\n" for order, size in enumerate(rows, 1))
     file.write(compress(f"\\data\\\n{sizes}".encode()))
     for order in range(1, model.order + 1):
         file.write(compress(f"\n\\{order}-grams:\n".encode()))
@@ -46,9 +51,9 @@ def write_arpa(
             ]
 
         blocks = spans(model.layout(order).rows, _BLOCK_ROWS)
-        for pieces, rows in parallel_map(format_block, blocks, workers):
+        for pieces, done in parallel_map(format_block, blocks, workers):
             file.writelines(pieces)
-            advance(rows)
+            advance(done)
     file.write(compress(b"\n\\end\\\n"))
 
 
@@ -58,7 +63,16 @@ def _formatted(model: ModelFile, order: int, start: int, end: int) -> list[memor
     while start < end:
         text = np.empty(size, np.uint8)
         reached, written = _format_rows(
-            model.data, model.layouts, words.data, words.offsets, start, end, path, spelling, text
+            model.data,
+            model.layouts,
+            words.data,
+            words.offsets,
+            start,
+            end,
+            model.description["exports_fillers"],
+            path,
+            spelling,
+            text,
         )
         pieces.append(text[:written].data)
         start, size = reached, size if reached > start else 2 * size
@@ -73,6 +87,7 @@ def _format_rows(
     word_offsets: I64,
     start: int,
     end: int,
+    with_fillers: bool,
     path: Out[I64],
     spelling: Out[Matrix],
     text: Out[U8],
@@ -110,7 +125,7 @@ def _format_rows(
             needed += spelling[depth, 1] - spelling[depth, 0]
         if written + needed > len(text):
             return row, written
-        if is_filler(data, level, row):
+        if not with_fillers and is_filler(data, level, row):
             continue
         written = _write_float(probability_at(data, level, row), text, written)
         for depth in range(1, order + 1):

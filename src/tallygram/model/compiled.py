@@ -40,7 +40,7 @@ class CompiledModel(Predictor):
         return TokenScores(log10, matched, ids == file.unk, bounds)
 
     def text_scorer(self) -> Callable[[bytes, bool, bool], float] | None:
-        if self.tokenizer.definition:
+        if not self.tokenizer.is_scanned:
             return None
         file, call, start, end = self.file, score_text.unchecked, self._bos, self._eos
         unk, classes, charge = file.unk, self.tokenizer.classes, file.step_charge

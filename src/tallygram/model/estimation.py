@@ -77,6 +77,7 @@ class Estimation:
         self._thresholds = recipe.thresholds(self.order)
         self._is_pruned = any(self._thresholds) or recipe.vocabulary is not None or not recipe.eos
         self._is_pruned |= not manifest.closed
+        self._is_closed = manifest.closed
         self._uses_eos = manifest.markers and recipe.eos
         self._uses_bos = manifest.markers
         self._method = self._choose_method(manifest.whole)
@@ -101,6 +102,8 @@ class Estimation:
             "smoothing": self._recipe.smoothing,
             "uses_bos": self._uses_bos,
             "uses_eos": self._uses_eos,
+            # These fillers carry probability of their own, so ARPA without them would not add up.
+            "exports_fillers": True,
             "details": details,
         }
 
@@ -184,7 +187,12 @@ class Estimation:
             has_word = self._kept_words.take(words) & self._is_predicted(words)
             return has_parent & has_word & (counts > threshold)
 
-        has_parent = inherited(self._space, offsets, parent_kept)
+        has_parent: Readable = inherited(self._space, offsets, parent_kept)
+        if not self._is_closed and isinstance(parent_kept, Column):
+            # A row may outweigh its suffix, but cannot stay when that is pruned.
+            has_parent = mapped(
+                np.logical_and, has_parent, gather(self._space, parent_kept, level.suffixes)
+            )
         return self._space.computed(mapped(is_kept, has_parent, level.counts, level.words), bool)
 
     def _lower(self, level: Level, below: Column) -> Readable:

@@ -6,7 +6,6 @@ from typing import IO, Any
 
 import numpy as np
 
-from tallygram.errors import check_range
 from tallygram.model.columns import Readable, Workspace, mapped
 from tallygram.model.families import Families, families
 from tallygram.model.file import FileWriter
@@ -17,6 +16,7 @@ from tallygram.runtime.arrays import I32, I64, Out
 from tallygram.runtime.intrinsics import unsigned
 from tallygram.runtime.jit import kernel
 from tallygram.runtime.tasks import read_ahead
+from tallygram.text.tokenizer import Tokenizer
 from tallygram.text.vocabulary import Vocabulary
 
 Field = tuple[Readable, int]
@@ -30,12 +30,11 @@ def write_model(
     space: Workspace,
     vocabulary: Vocabulary,
     levels: Iterable[Scored],
+    tokenizer: Tokenizer,
     describe: Callable[[], dict[str, Any]],
     quantize: int | None = None,
 ) -> None:
     """`describe` is called last, when the levels have been worked out."""
-    if quantize is not None:
-        check_range("quantize", quantize, 4, 16)
     writer, words = FileWriter(file), vocabulary.words
     stored_vocabulary = {
         "words": len(words),
@@ -52,6 +51,7 @@ def write_model(
     writer.finish(
         {
             **describe(),
+            "tokenizer": tokenizer.to_json(),
             "quantize": quantize,
             "ngrams": [layout.rows - count for layout, count in zip(layouts, fillers, strict=True)],
             "vocabulary": stored_vocabulary,

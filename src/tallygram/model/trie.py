@@ -16,6 +16,7 @@ from tallygram.model.families import (
 )
 from tallygram.model.layout import word_scale
 from tallygram.model.routing import constant
+from tallygram.runtime.arrays import exact_sum
 from tallygram.runtime.files import display_name
 from tallygram.store.tables import Group, Tables, word_columns
 from tallygram.text.strings import Strings
@@ -46,15 +47,16 @@ class Level:
 
 
 class CountTrie:
-    def __init__(self, tables: Tables, space: Workspace, has_fillers: bool = False) -> None:
-        self._tables, self._space, self._has_fillers = tables, space, has_fillers
+    def __init__(self, tables: Tables, space: Workspace) -> None:
+        """Tables that are not closed must have been filled."""
+        self._tables, self._space, self._has_fillers = tables, space, not tables.manifest.closed
         self.vocabulary = self._read_vocabulary()
         self.bos, self.eos, self.unk = self.vocabulary.find(Strings.of([BOS, EOS, UNK])).tolist()
 
     def levels(self, order: int) -> Iterator[Level]:
         """Levels 0 to `order`. A level's offsets are there once the next has been yielded."""
         space, manifest = self._space, self._tables.manifest
-        total = np.array([max(manifest.totals.tokens, manifest.sums["ngrams1"])])
+        total = np.array([manifest.totals.tokens])
         words = space.stored([np.array([MISSING])], np.int32)
         root = Level(0, words, space.stored([total], np.int64), None, (0, 0), words)
         # A cut table's parents are found by walking down from the top, so every level is kept.
@@ -76,6 +78,8 @@ class CountTrie:
                 if column is not None:
                     column.put(column.size, values)
             parent.offsets = space.stored([np.array([0, words.size])], np.int64)
+            listed = min(sum(map(exact_sum, space.scan(counts))), (1 << 63) - 1)
+            parent.counts = space.stored([np.array([max(parent.counts.at(0), listed)])], np.int64)
             openers = self.bos, self.bos + 1
             return Level(1, words, counts, fillers, openers, constant(words.size, 0, np.int64))
         parent.offsets = (

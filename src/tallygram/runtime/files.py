@@ -73,6 +73,10 @@ def open_raw(path: str) -> Iterator[io.BufferedReader]:
     source: Any
     if path == STDIN:
         source = io.FileIO(sys.stdin.fileno(), closefd=False)
+    elif path.lower().startswith(("http://", "https://")):
+        from tallygram.runtime.downloads import Download
+
+        source = Download(path)
     elif is_remote(path):
         store, inner = filesystem(path)
         source = store.open_input_file(inner)
@@ -119,6 +123,8 @@ class _Decompressor(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             return self._stream.readinto(buffer)
+        except ConnectionError:
+            raise
         except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
             raise damaged_archive(self._name, error) from None
 

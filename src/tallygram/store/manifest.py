@@ -59,6 +59,12 @@ class Manifest:
     # A digest of the input and settings, by which a job knows its own finished work.
     job: str
     files: list[TableFile] = field(repr=False)
+    # Lines of order, year, count and volumes, taken before any cut.
+    year_totals: list[list[int]] = field(default_factory=list, repr=False)
+    # The first and last year of a dated store.
+    years: list[int] | None = None
+    # For Google Books: the release, the shards and the options that chose the rows.
+    google: dict[str, Any] | None = field(default=None, repr=False)
 
     @property
     def order(self) -> int:
@@ -110,6 +116,7 @@ class Manifest:
         content["files"] = [TableFile(**file) for file in content["files"]]
         manifest = cls(**content)
         numbers = [*manifest.orders, *vars(manifest.totals).values(), *manifest.sums.values()]
+        numbers += [*(manifest.years or ()), *(n for line in manifest.year_totals for n in line)]
         for file in manifest.files:
             numbers += [file.rows, file.bytes, file.crc32]
             if not _FILE_PATH.fullmatch(file.path):

@@ -2,7 +2,7 @@
 
     -- $name type = default: what it means
 
-The types are integer, number, boolean, order (of a table), one|of|these, token and phrase.
+The types are integer, number, boolean, order (of a table), one|of|these, years, token and phrase.
  `phrase+1` is a phrase
 that the query extends by one word. A line such as `-- needs: reference` asks for a second
 store; `bigrams` and `years` ask for those tables.
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from tallygram.errors import TallygramError, check_choice
 from tallygram.store.tables import Tables
+from tallygram.text.dating import parse_years
 
 _PARAMETER = re.compile(r"(?m)^-- \$(\w+) ([\w+|]+)(?: = (\S+))?: (.*)$")
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -35,6 +36,8 @@ class Parameter(NamedTuple):
         if "|" in self.kind:
             check_choice(self.name, chosen := str(given).replace("-", "_"), self.kind.split("|"))
             return chosen
+        if self.kind == "years":
+            return list(parse_years(given))
         if self.kind == "token":
             tokens = tables.manifest.tokenizer.pattern(str(given))
             if len(tokens) != 1:
@@ -85,6 +88,8 @@ class Query(NamedTuple):
         """The values of the declared parameters, checked, with defaults filled in."""
         if "bigrams" in self.needs:
             tables.check_order(2, self.name)
+        if "years" in self.needs:
+            tables.check_dated()
         if "reference" in self.needs:
             _check_comparable(self.name, tables, reference)
         declared = {parameter.name: parameter for parameter in self.parameters}

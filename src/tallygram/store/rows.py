@@ -1,13 +1,14 @@
 """N-grams in memory, with their word ids packed into 64-bit keys that sort as the words do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out
 from tallygram.runtime.jit import kernel
+from tallygram.store.series import Series
 from tallygram.text.strings import Strings
 
 MAX_ORDER = 16
@@ -77,6 +78,7 @@ class Rows:
     packing: Packing
     keys: Matrix  # one line for each key, one column for each row
     counts: I64
+    series: Series | None = None
 
     @classmethod
     def of_ids(cls, words: Strings, order: int, ids: Sequence[np.ndarray], counts: I64) -> "Rows":
@@ -109,7 +111,11 @@ class Rows:
         return [self.words[word] for word in ids if word]
 
     def take(self, rows: np.ndarray) -> "Rows":
-        return replace(self, keys=self.keys.take(rows, axis=1), counts=self.counts.take(rows))
+        keys, series = self.keys.take(rows, axis=1), self.series and self.series.take(rows)
+        return Rows(self.words, self.packing, keys, self.counts.take(rows), series)
+
+    def where(self, wanted: np.ndarray) -> "Rows":
+        return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
     def used_words(self) -> I64:
         used = np.zeros(self.packing.mask + 1, np.uint8)
@@ -134,7 +140,11 @@ class Rows:
             raise TallygramError("a count has passed the limit of 2**63 - 1")
         keys = self.keys[: packing.keys].take(starts[:size], axis=1)
         keys[-1] &= kept_bits[-1]
-        return Rows(self.words, packing, keys, counts[:size])
+        starts[size] = len(self)
+        series = self.series and self.series._replace(
+            offsets=self.series.offsets[starts[: size + 1]]
+        )
+        return Rows(self.words, packing, keys, counts[:size], series)
 
 
 @kernel

@@ -26,6 +26,11 @@ _SETUP = f"""
         CASE WHEN observed > 0 AND expected > 0 THEN 2 * ln(observed / expected) * observed
         ELSE 0 END;
 """
+_DATED_SETUP = """
+    CREATE MACRO totals_by_year(length) AS TABLE
+        SELECT year, count AS total FROM year_totals
+        WHERE n = (SELECT coalesce(max(n) FILTER (n = length), min(n)) FROM year_totals);
+"""
 
 
 class Database:
@@ -61,7 +66,9 @@ class Database:
             cursor.register(name, dataset)
         for table in tables if prefix else ():
             files = self.tables.files_with(table, list(prefix))
-            self.run(cursor, f"CREATE TEMP VIEW {table} AS {_scan(cursor, self.tables, files, {})}")
+            self.run(
+                cursor, f"CREATE TEMP VIEW {table} AS {scan_sql(cursor, self.tables, files, {})}"
+            )
         if hook is not None:
             hook(cursor)
         return cursor
@@ -74,10 +81,19 @@ class Database:
     def _create_views(self, tables: Tables, schema: str) -> None:
         connection, manifest = self._connection, tables.manifest
         for name in dict.fromkeys(file.table for file in manifest.files):
-            scan = _scan(connection, tables, manifest.table(name), self._datasets)
+            scan = scan_sql(connection, tables, manifest.table(name), self._datasets)
             connection.execute(f"CREATE VIEW {schema}.{name} AS {scan}")
         totals = ", ".join(f"{n:d}::BIGINT AS {name}" for name, n in vars(manifest.totals).items())
         connection.execute(f"CREATE VIEW {schema}.totals AS SELECT {totals}")
+        if manifest.years:
+            lines = ", ".join(
+                f"[{n:d}, {y:d}, {c:d}, {v:d}]" for n, y, c, v in manifest.year_totals
+            )
+            connection.execute(
+                f"CREATE TABLE {schema}.year_totals AS SELECT line[1]::INTEGER AS n, "
+                "line[2]::INTEGER AS year, line[3] AS count, line[4] AS volumes "
+                f"FROM unnest('[{lines}]'::BIGINT[][]) AS lines(line)"
+            )
         # Left bare in the main schema, so that a cursor's own narrower views stand in.
         owner = "" if schema == "main" else f"{schema}."
         every_order = " UNION ALL ".join(
@@ -88,9 +104,16 @@ class Database:
         connection.execute(
             _matching(f"{schema}.matching", f"{owner}ngrams", manifest.orders, "count")
         )
+        if manifest.years:
+            name, values = f"{schema}.matching_years", "year, count, volumes"
+            connection.execute(_matching(name, f"{owner}years", manifest.orders, values))
+        if manifest.years and schema == "main":
+            connection.execute(_DATED_SETUP)
 
 
-def _scan(connection: Any, tables: Tables, files: list[TableFile], datasets: dict[str, Any]) -> str:
+def scan_sql(
+    connection: Any, tables: Tables, files: list[TableFile], datasets: dict[str, Any]
+) -> str:
     paths = [tables.path(file) for file in files]
     if is_remote(tables.folder):
         # Through Arrow, since DuckDB would have to download an extension.

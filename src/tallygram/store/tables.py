@@ -80,6 +80,13 @@ class Tables:
                 "use a shorter phrase, or count with a higher --order"
             )
 
+    def check_dated(self) -> None:
+        if not self.manifest.years:
+            raise TallygramError(
+                f"{display_name(self.folder)} has no years; count with --year-column or "
+                "--year-pattern, or import Google Books without --no-years"
+            )
+
     def files_with(self, table: str, prefix: list[str]) -> list[TableFile]:
         """The files that may hold rows which begin with these words. Never none, if any exist."""
         files, size = self.manifest.table(table), len(prefix)
@@ -111,18 +118,25 @@ class Tables:
                     pre_buffer=False,
                     page_checksum_verification=True,
                 )
-        except (pa.ArrowException, OSError, KeyError, UnicodeError) as error:
+        except (
+            pa.ArrowException,
+            OSError,
+            LookupError,
+            json.JSONDecodeError,
+            UnicodeError,
+        ) as error:
             raise self.damaged(file, f"cannot be read ({error})") from None
 
     def groups(self, file: TableFile, start: int = 0) -> list[Group]:
         groups = []
         with self.parquet(file) as parquet:
             metadata = parquet.metadata
-            for number, first in enumerate(json.loads(metadata.metadata[FIRST_KEYS.encode()])):
-                groups.append(
-                    Group(file, number, start, metadata.row_group(number).num_rows, first)
-                )
-                start += groups[-1].rows
+            listed = (metadata.metadata or {}).get(FIRST_KEYS.encode())
+            firsts = json.loads(listed) if listed else [[]] * metadata.num_row_groups
+            for number, first in enumerate(firsts):
+                rows = metadata.row_group(number).num_rows
+                groups.append(Group(file, number, start, rows, first))
+                start += rows
         if sum(group.rows for group in groups) != file.rows:
             raise self.damaged(file, f"does not have the {file.rows} rows in the manifest")
         return groups

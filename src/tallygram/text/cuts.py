@@ -31,7 +31,7 @@ def find_cut(window: bytes, tokenizer: Tokenizer) -> Cut | None:
         return Cut(line_start, soft=False)
     if line_start and not tokenizer.is_literal and b"<s>" in window:
         wrapped = _WRAPPED_LINE.search(window, line_start)
-        if wrapped and (tokenizer.split == "sentences" or tokenizer.name == "words"):
+        if wrapped and (tokenizer.split == "sentences" or tokenizer.name in ("words", "google")):
             return Cut(wrapped.end(), soft=tokenizer.split == "documents")
     if pattern := _soft_cuts(tokenizer.name, tokenizer.split):
         for size in 256, len(window):
@@ -54,13 +54,13 @@ def _soft_cuts(name: str, split: str) -> re.Pattern[str] | None:
     if name == "chars":
         # Not within a word before a full stop, which might be an abbreviation.
         return re.compile(rf"(?<={letter})(?={letter}{{12}}|{letter}++[ ,\r\n])")
-    if name not in ("words", "whitespace"):
+    if name not in ("words", "whitespace", "google"):
         return None
     visible = rf"(?:{letter}|[!-;=?-~])"
     barred = re.escape(STOPS + WIDE_STOPS + CLOSERS) if split == "sentences" else r"\0"
     gap = r"[ \t]+" if split == "lines" else r"[ \t]*+(?:\r?\n)?[ \t]*+(?<=\s)"
     between_words = rf"(?<={visible})(?<![{barred}])(?={gap}{visible})"
-    if name == "whitespace":
+    if name != "words":
         return re.compile(between_words)
     unspaced = rf"(?<={letter})(?=[,;=/\u4e00-\u9fff])"
     return re.compile(f"{between_words}|{unspaced}")

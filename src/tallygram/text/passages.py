@@ -1,5 +1,6 @@
 """A passage is the bounded piece of text that every reader yields and every consumer takes."""
 
+import hashlib
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -31,17 +32,29 @@ class Passage:
     is_last: bool = True
     null_texts: int = 0
     years: I64 | None = None
+    # Its one document is records that have been written out as lines.
+    has_line_records: bool = False
 
     @property
     def new_documents(self) -> int:
         return len(self.documents) - self.null_texts if self.is_first else 0
+
+    @property
+    def document_name(self) -> int:
+        """A negative number that all the pieces of a long document share; 0 if it is whole."""
+        if self.is_first and self.is_last:
+            return 0
+        origin = self.origins[0]
+        place = origin.name, origin.unit == "line" or (origin.number, origin.uncounted_bytes)
+        digest = hashlib.blake2b(ascii(place).encode(), digest_size=7).digest()
+        return -1 - int.from_bytes(digest)
 
     def origin(self, document: int, offset: int = 0) -> Origin:
         if len(self.origins) < len(self.documents):
             return self.origins[0].after(document)
         origin = self.origins[document]
         lines = self.documents.raw(document).count(b"\n", 0, offset)
-        return origin.after(lines) if origin.unit == "line" else origin
+        return origin.after(lines) if origin.unit == "line" or self.has_line_records else origin
 
 
 def cut_stream(
@@ -157,7 +170,7 @@ def coalesced(passages: Iterable[Passage]) -> Iterator[Passage]:
     size = 0
     for passage in passages:
         is_whole = passage.is_first and passage.is_last
-        can_wait = is_whole and len(passage.documents) == 1
+        can_wait = is_whole and len(passage.documents) == 1 and not passage.has_line_records
         if waiting and (not can_wait or size >= decoding.BLOCK_BYTES):
             yield _joined(waiting)
             waiting, size = [], 0

@@ -9,9 +9,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import IO, Any, NamedTuple
 
+import numpy as np
+
 from tallygram.errors import TallygramError
 from tallygram.runtime import files
 from tallygram.text import cuts, decoding
+from tallygram.text.dating import year_in_path, years_in_column
 from tallygram.text.decoding import UTF8, Encoding, Origin
 from tallygram.text.passages import WHOLE, Passage, coalesced, cut_stream, from_records, null_flags
 from tallygram.text.sources import Source, is_hidden, walk
@@ -39,6 +42,17 @@ class Reader:
     tokenizer: Tokenizer
     encoding: Encoding = UTF8
     text_column: str | None = None
+    year_column: str | None = None
+    year_pattern: str | None = None
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.year_column or self.year_pattern)
+
+    def check_dated(self, source: Source) -> None:
+        """Refuse at once a file that cannot have a year."""
+        if self.year_pattern and self.format(source.path) not in ("zip", "tar"):
+            year_in_path(self.year_pattern, source.label)
 
     def format(self, name: str) -> str:
         """Told by the name's ending. Asking for a column makes a bare name JSON Lines."""
@@ -48,7 +62,8 @@ class Reader:
     def divide(self, source: Source, size: int) -> list[tuple[Part, int]] | None:
         """Parts of about `size` bytes with their sizes, or None if it must be read in one go."""
         kind = self.format(source.path)
-        if source.size is None or kind not in ("text", "json", "parquet"):
+        is_packed = source.path.lower().endswith(files.COMPRESSED_SUFFIXES)
+        if source.size is None or is_packed or kind not in ("text", "json", "parquet"):
             return None
         with files.open_raw(source.path) as file:
             if kind == "parquet":
@@ -79,23 +94,29 @@ class Reader:
         return cut and cuts.Cut(position + cut.offset, cut.soft)
 
     def read_all(self, inputs: list[str]) -> Iterator[Passage]:
-        return self.read_parts(map(Part, walk(inputs)))
+        return coalesced(self.read_each(map(Part, walk(inputs))))
 
-    def read_parts(self, parts: Iterable[Part]) -> Iterator[Passage]:
-        def passages() -> Iterator[Passage]:
-            for part in parts:
-                with files.open_raw(part.source.path) as file:
-                    yield from self.read(part, file)
-
-        return coalesced(passages())
+    def read_each(self, parts: Iterable[Part]) -> Iterator[Passage]:
+        for part in parts:
+            with files.open_raw(part.source.path) as file:
+                yield from self.read(part, file)
 
     def read(self, part: Part, file: io.BufferedReader) -> Iterator[Passage]:
         """`file` is the part's source, from `open_raw`."""
+        for passage in self._read_part(part, file):
+            if self.year_pattern:
+                # An archive's member has its own name after the archive's.
+                label = part.source.label + passage.origins[0].name.removeprefix(part.source.path)
+                years = np.full(len(passage.documents), year_in_path(self.year_pattern, label))
+                passage = replace(passage, years=years)
+            yield passage
+
+    def _read_part(self, part: Part, file: io.BufferedReader) -> Iterator[Passage]:
         name = part.source.path
         if part.end is None:
             yield from self._read_whole(file, name)
         elif self.format(name) == "parquet":
-            yield from self._read_records(file, Origin(name), range(part.start, part.end))
+            yield from self.read_records(file, Origin(name), range(part.start, part.end))
         else:
             file.seek(part.start)
             stream = io.BufferedReader(_Limited(file, part.end - part.start))
@@ -107,32 +128,38 @@ class Reader:
                 is_last=part.end == part.source.size,
             )
             text = stream if part.start else self.encoding.open(stream, name)
-            yield from self._read_text(text, Origin(name, uncounted_bytes=part.start), edges)
+            yield from self.read_text(text, Origin(name, uncounted_bytes=part.start), edges)
 
     def _read_whole(self, file: Any, name: str, in_archive: bool = False) -> Iterator[Passage]:
         kind = self.format(name)
         with files.decompressed(file, files.display_name(name)) as stream:
             if kind == "parquet" and stream is file and not in_archive:
-                yield from self._read_records(file, Origin(name))
+                yield from self.read_records(file, Origin(name))
             elif kind == "parquet" or (in_archive and kind in ("zip", "tar")):
                 raise TallygramError(f"{files.display_name(name)} must be unpacked first")
             elif kind in ("zip", "tar"):
                 for member, member_name in archive_members(stream, name, kind):
                     yield from self._read_whole(member, member_name, in_archive=True)
             else:
-                yield from self._read_text(self.encoding.open(stream, name), Origin(name), WHOLE)
+                yield from self.read_text(self.encoding.open(stream, name), Origin(name), WHOLE)
 
-    def _read_text(self, stream: IO[bytes], origin: Origin, edges: Passage) -> Iterator[Passage]:
+    def read_text(self, stream: IO[bytes], origin: Origin, edges: Passage) -> Iterator[Passage]:
         if self.format(origin.name) == "text":
+            if self.year_column:
+                raise TallygramError(
+                    f"{files.display_name(origin.name)} is plain text and has no columns; "
+                    "use --year-pattern to take the year from its name"
+                )
             return cut_stream(stream, origin, self.tokenizer, self.encoding, edges)
-        return self._read_records(stream, origin)
+        return self.read_records(stream, origin)
 
-    def _read_records(
+    def read_records(
         self, stream: IO[bytes], origin: Origin, groups: range | None = None
     ) -> Iterator[Passage]:
         from tallygram.text import records
 
         kind, wanted = self.format(origin.name), [self.text_column or "text"]
+        wanted += [self.year_column] if self.year_column else []
         if kind == "parquet":
             batches = records.read_parquet(stream, origin.name, wanted, self.encoding, groups)
         elif kind == "json":
@@ -140,12 +167,11 @@ class Reader:
         else:
             delimiter = "," if kind == "csv" else "\t"
             batches = records.read_delimited(stream, origin, wanted, self.encoding, delimiter)
-        for (texts, *_), start in batches:
-            if start.unit == "line":
-                start = replace(start, unit="JSON line")
-            yield from from_records(
-                Strings.of_arrow(texts), start, self.tokenizer, null_flags(texts)
-            )
+        for (texts, *dates), start in batches:
+            start = replace(start, unit="JSON line") if start.unit == "line" else start
+            nulls = null_flags(texts)
+            years = years_in_column(dates[0], nulls, start) if dates else None
+            yield from from_records(Strings.of_arrow(texts), start, self.tokenizer, nulls, years)
 
 
 def _divide_parquet(file: IO[bytes], source: Source, size: int) -> list[tuple[Part, int]] | None:

@@ -4,8 +4,9 @@ import codecs
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
@@ -177,7 +178,7 @@ class Header(NamedTuple):
     lines: int  # up to and including the header itself
 
 
-def candidate_headers(sample: str, delimiter: str) -> Iterator[Header]:
+def _candidate_headers(sample: str, delimiter: str) -> Iterator[Header]:
     """Ways to read the first lines as a header: spreadsheets add titles and change separators."""
     for number, line in enumerate(islice(io.StringIO(sample, newline=""), _MOST_TITLE_ROWS)):
         delimiters = sorted(dict.fromkeys(delimiter + ",;\t|"), key=lambda d: d not in line)
@@ -185,44 +186,59 @@ def candidate_headers(sample: str, delimiter: str) -> Iterator[Header]:
             yield Header(next(csv.reader([line[:100_000]], delimiter=each)), each, number + 1)
 
 
+class Delimited:
+    """A CSV or TSV file. `is_header` picks its header out from the lines that it starts with."""
+
+    def __init__(
+        self,
+        stream: IO[bytes],
+        origin: Origin,
+        encoding: Encoding,
+        delimiter: str,
+        is_header: Callable[[list[str]], object],
+    ) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
+        self._origin = origin
+        self._blocks = (block.decode() for block, _ in line_blocks(stream, origin, encoding))
+        self.sample = next(self._blocks, "")
+        headers = list(_candidate_headers(self.sample, delimiter)) or [Header([], delimiter, 0)]
+        self.header = next((header for header in headers if is_header(header.names)), headers[0])
+
+    def read(self, names: Sequence[str], is_quoted: bool) -> Iterator[Records]:
+        """An empty cell is a null."""
+        header, places = self.header, [self.header.names.index(name) for name in names]
+        texts = (io.StringIO(text, newline="") for text in chain([self.sample], self._blocks))
+        lines = islice(chain.from_iterable(texts), header.lines, None)
+        quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+        reader = csv.reader(lines, delimiter=header.delimiter, quoting=quoting, strict=True)
+        batch: list[list[str]] = []
+        size, start = 0, Origin(self._origin.name, unit="record")
+        fewest, most = max(places) + 1, len(header.names)
+        try:
+            for row in filter(any, reader):
+                if len(row) < fewest or any(row[most:]):
+                    raise csv.Error(f"{len(row)} fields, but the header has {most}")
+                batch.append([row[place] for place in places])
+                size += len(row[places[0]]) + 16
+                if size >= decoding.BLOCK_BYTES:
+                    yield Records(_cells(batch), start)
+                    batch, size, start = [], 0, start.after(len(batch))
+        except csv.Error as error:
+            raise TallygramError(
+                f"{self._origin.after(header.lines + reader.line_num - 1)}: {error}; text that "
+                f"holds {header.delimiter!r}, quotes or line breaks must be quoted"
+            ) from None
+        if batch:
+            yield Records(_cells(batch), start)
+
+
 def read_delimited(
     stream: IO[bytes], origin: Origin, wanted: Sequence[str], encoding: Encoding, delimiter: str
 ) -> Iterator[Records]:
-    """An empty cell is a null."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
-    blocks = (block.decode() for block, _ in line_blocks(stream, origin, encoding))
-    sample = next(blocks, "")
-    headers = list(candidate_headers(sample, delimiter))
-    if not headers:
-        return
-    header = next((h for h in headers if match_column(wanted[0], h.names)), headers[0])
-    places = [header.names.index(name) for name in find_columns(wanted, header.names, origin.name)]
-
-    def lines() -> Iterator[str]:
-        yield from islice(io.StringIO(sample, newline=""), header.lines, None)
-        for block in blocks:
-            yield from io.StringIO(block, newline="")
-
-    quoting: Any = csv.QUOTE_MINIMAL if _is_quoted(sample, header) else csv.QUOTE_NONE
-    reader = csv.reader(lines(), delimiter=header.delimiter, quoting=quoting, strict=True)
-    batch: list[list[str]] = []
-    size, start = 0, Origin(origin.name, unit="record")
-    try:
-        for row in filter(any, reader):
-            if len(row) <= max(places) or any(row[len(header.names) :]):
-                raise csv.Error(f"{len(row)} fields, but the header has {len(header.names)}")
-            batch.append([row[place] for place in places])
-            size += len(row[places[0]]) + 64
-            if size >= decoding.BLOCK_BYTES:
-                yield Records(_cells(batch), start)
-                batch, size, start = [], 0, start.after(len(batch))
-    except csv.Error as error:
-        raise TallygramError(
-            f"{origin.after(header.lines + reader.line_num - 1)}: {error}; text that holds "
-            f"{header.delimiter!r}, quotes or line breaks must be quoted"
-        ) from None
-    if batch:
-        yield Records(_cells(batch), start)
+    table = Delimited(stream, origin, encoding, delimiter, partial(match_column, wanted[0]))
+    if table.header.names:
+        names = find_columns(wanted, table.header.names, origin.name)
+        yield from table.read(names, _is_quoted(table.sample, table.header))
 
 
 def _is_quoted(sample: str, header: Header) -> bool:

@@ -19,6 +19,8 @@ class Source(NamedTuple):
     path: str
     size: int | None  # None for a pipe, which can be read only once
     modified: int = 0
+    # Its path from the folder that the user named, that folder included.
+    label: str = ""
 
 
 def as_paths(inputs: PathLike | Iterable[PathLike]) -> list[str]:
@@ -32,14 +34,26 @@ def walk(inputs: Sequence[str]) -> Iterator[Source]:
     """Each file once, in a fixed order. Nothing is kept per file but its hash."""
     seen: set[int] = set()
     for name in inputs:
-        found = False
+        found, folder = False, _named_folder(name)
         for source in _expand(name):
             found = True
             if hash(source.path) not in seen:
                 seen.add(hash(source.path))
-                yield source
+                yield source._replace(label=_label(source.path, folder))
         if not found:
             raise TallygramError(f"no files to read in {name}")
+
+
+def _named_folder(name: str) -> str:
+    if not os.path.exists(name) and (wildcard := re.search(r"[*?[]", name)):
+        return absolute(os.path.dirname(name[: wildcard.start()]))
+    return absolute(os.path.dirname(name) if os.path.isfile(name) else name)
+
+
+def _label(path: str, folder: str) -> str:
+    if path.startswith(folder) and path != folder:
+        return (os.path.basename(folder) + path.removeprefix(folder)).replace(os.sep, "/")
+    return "/".join(path.replace(os.sep, "/").split("/")[-2:])
 
 
 def is_hidden(name: str) -> bool:

@@ -82,6 +82,12 @@ class Strings:
     def take(self, indices: np.ndarray) -> "Strings":
         return Strings.of_arrow(self.arrow().take(as_arrow(indices)))
 
+    def matching(self, pattern: str) -> np.ndarray:
+        """Which strings hold a match of this RE2 pattern."""
+        import pyarrow.compute as pc
+
+        return as_numpy(pc.match_substring_regex(self.arrow(), pattern).cast("int8")) != 0
+
     def starting_with(self, prefix: str) -> I64:
         wanted = Strings.of([prefix]).data
         indices = np.flatnonzero(np.diff(self.offsets) >= len(wanted))

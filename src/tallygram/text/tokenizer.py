@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from tallygram.errors import TallygramError, check_choice
 from tallygram.runtime.arrays import U8, offsets_of
 from tallygram.runtime.files import open_raw
-from tallygram.text import subwords
+from tallygram.text import google, subwords
 from tallygram.text.characters import scanner_classes
 from tallygram.text.joining import join_words
 from tallygram.text.normalising import clean_line, cleaned, lowered
@@ -21,7 +21,7 @@ from tallygram.text.splitting import Sequences, split_lines, split_sentences
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS
 
-NAMES = ("words", "whitespace", "chars")
+NAMES = ("words", "whitespace", "chars", "google")
 SPLITS = ("lines", "sentences", "documents")
 WILDCARD = None
 _SPECIAL = re.compile(r"s>|\\\*").search
@@ -54,6 +54,12 @@ class Tokenizer:
         check_choice("split", tokenizer.split, SPLITS)
         return tokenizer
 
+    def changed(self, name: str | None, split: str | None, lowercase: bool | None) -> "Tokenizer":
+        """With whichever of these settings are given."""
+        lowercase = self.lowercase if lowercase is None else lowercase
+        chosen = Tokenizer.named(name or "words", split or self.split, lowercase)
+        return chosen if name else replace(chosen, name=self.name, definition=self.definition)
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -71,6 +77,11 @@ class Tokenizer:
     @property
     def keeps_blank_lines(self) -> bool:
         return self.is_literal and self.split == "lines"
+
+    @property
+    def is_scanned(self) -> bool:
+        """Whether the scanner's table is all that there is to it."""
+        return not self.definition and self.name != "google"
 
     @cached_property
     def classes(self) -> U8:
@@ -104,6 +115,8 @@ class Tokenizer:
         """The tokens of normalised sequences."""
         if self.definition:
             return subwords.load(self.name, self.definition).encode(sequences)
+        if self.name == "google":
+            sequences = Strings.of(map(google.spaced, sequences.tolist()))
         return scan(sequences, self.classes)
 
     def tokenize_each(self, texts: Strings) -> Tokens:
@@ -148,4 +161,6 @@ class Tokenizer:
             return subwords.load(self.name, self.definition).decode(tokens)
         if self.name == "chars":
             return "".join(tokens).replace("▁", " ")
+        if self.name == "google":
+            tokens = google.with_clitics_joined(tokens)
         return " ".join(tokens) if self.is_literal else join_words(tokens)

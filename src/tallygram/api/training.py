@@ -1,0 +1,73 @@
+"""`train`: `count`, then `build`."""
+
+import inspect
+import os
+import shutil
+from collections.abc import Iterable
+from typing import Any
+
+from tallygram.api.building import build, numbers
+from tallygram.api.counting import DEFAULT_ORDER, Running, count
+from tallygram.api.kinds import subpackage
+from tallygram.api.model import Model
+from tallygram.errors import TallygramError, check_choice, check_range
+from tallygram.model.estimation import Recipe
+from tallygram.model.file import is_model
+from tallygram.runtime.files import PathLike, absolute, open_raw
+from tallygram.runtime.outputs import beside, check_new_file, sole_writer
+
+_OF_COUNT = inspect.signature(count).parameters.keys() | Running.__optional_keys__
+_OF_BUILD = inspect.signature(build).parameters.keys() - {"tokenizer", "split", "lowercase"}
+
+
+def train(
+    inputs: PathLike | Iterable[PathLike],
+    output: PathLike | None = None,
+    *,
+    model: str = "ngram",
+    **options: Any,
+) -> Model:
+    """Count text and build a model, with the options of both. `counts` keeps the store, uncut."""
+    check_choice("model", model, ("ngram", "elman"))
+    if model == "elman":
+        return subpackage("neural").train(inputs, output, **options)
+    counts, min_count = options.pop("counts", None), options.pop("min_count", 1)
+    check_range("min-count", min_count, 1)
+    for name in options.keys() - _OF_COUNT - _OF_BUILD:
+        raise TallygramError(f"--{name.replace('_', '-')} is not an option of an n-gram model")
+    counting = {name: options[name] for name in options.keys() & _OF_COUNT}
+    building = {name: options[name] for name in options.keys() & _OF_BUILD}
+    # With the whole counts at hand, pruning is exact where cutting would not be.
+    prune = numbers(building.get("prune", ()), int, "prune") or [0]
+    building["prune"] = [max(threshold, min_count - 1) for threshold in prune]
+    _check_early(building, output)
+    if counts is not None or output is None:
+        with count(inputs, counts, _reuse=True, **counting) as store:
+            return build(store, output, **building)
+    # The counts lie where a rerun finds them, should this one be killed.
+    hidden = beside(absolute(output), "counts")
+    with sole_writer(str(hidden)):
+        try:
+            with count(
+                inputs, hidden / "counts", _reuse=True, **counting | {"force": True}
+            ) as store:
+                built = build(store, output, **building)
+        except TallygramError:
+            shutil.rmtree(hidden, ignore_errors=True)
+            raise
+        shutil.rmtree(hidden, ignore_errors=True)
+    return built
+
+
+def _check_early(building: dict[str, Any], output: PathLike | None) -> None:
+    """A bad option for the model should not wait for the counting to end."""
+    simple = ("smoothing", "order", "prune", "alpha", "vocab_pad")
+    recipe = Recipe(**{name: building[name] for name in simple if name in building})
+    recipe.thresholds(recipe.order or DEFAULT_ORDER)
+    if building.get("quantize") is not None:
+        check_range("quantize", building["quantize"], 4, 16)
+    if isinstance(listed := building.get("vocabulary"), str | os.PathLike):
+        with open_raw(os.fspath(listed)):
+            pass
+    if output is not None:
+        check_new_file(absolute(output), building.get("force", False), "a model", is_model)

@@ -1,0 +1,155 @@
+"""Parses lines that are an n-gram followed by its counts.
+
+plain       ngram TAB count
+Google v1   ngram TAB year TAB count TAB pages TAB volumes
+Google v2   ngram TAB year TAB count TAB volumes
+Google v3   ngram (TAB year,count,volumes)...
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallygram.errors import TallygramError
+from tallygram.runtime.arrays import I32, I64, U8, Out
+from tallygram.runtime.intrinsics import unsigned
+from tallygram.runtime.jit import inlined, kernel
+from tallygram.store.series import YEARS, Series
+from tallygram.text.passages import Passage
+from tallygram.text.strings import Strings
+
+PLAIN, V1, V2, V3 = range(4)
+_SHAPES = (
+    "an n-gram, a tab and a whole count below 2**63",
+    "an n-gram, year, count, pages and volumes, with tabs between",
+    "an n-gram, year, count and volumes, with tabs between",
+    "an n-gram, then a tab and year,count,volumes for each year",
+)
+_TAB, _LF, _CR, _SPACE, _COMMA, _POINT, _ZERO = b"\t\n\r ,.0"
+_LARGEST = (1 << 63) - 1
+
+
+class Parsed(NamedTuple):
+    ngrams: Strings
+    series: Series  # a plain line has one entry, in year 0
+    line_starts: I64
+
+
+def parse_lines(passage: Passage, shape: int, years: tuple[int, int] = (0, YEARS - 1)) -> Parsed:
+    """Neighbouring lines of one n-gram become one row. Rows left with no count are dropped."""
+    text = passage.documents.data
+    if passage.unfinished:
+        raise TallygramError(f"{passage.origin(0, len(text))}: the line is too long to be a count")
+    most = len(text) // 3 + 2
+    data, (offsets, starts, bounds) = np.empty(len(text), np.uint8), np.empty((3, most), np.int64)
+    entries = np.empty(most, np.int32), np.empty(most, np.int64), np.empty(most, np.int64)
+    rows = _parse(text, shape, *years, data, offsets, starts, bounds, *entries)
+    if rows < 0:
+        line = text[~rows:][:80].tobytes().split(b"\n")[0].decode(errors="replace")
+        raise TallygramError(f"{passage.origin(0, ~rows)}: expected {_SHAPES[shape]}, not {line!r}")
+    size = bounds[rows]
+    series = Series(
+        bounds[: rows + 1].copy(), entries[0][:size].copy(), *(e[:size].copy() for e in entries[1:])
+    )
+    return Parsed(Strings(data[: offsets[rows]], offsets[: rows + 1]), series, starts[:rows])
+
+
+@inlined
+def _number(text: U8, position: int, separator: int) -> tuple[int, int]:
+    """The number after the separator at `position`, or -1, and where it ends."""
+    if position >= len(text) or text[unsigned(position)] != separator:
+        return -1, position
+    start, value = position + 1, 0
+    position = start
+    while position < len(text):
+        digit = text[unsigned(position)] - _ZERO
+        if not 0 <= digit <= 9:
+            break
+        if position - start >= 18 and value > (_LARGEST - digit) // 10:
+            return -1, position
+        value = 10 * value + digit
+        position += 1
+    return value if position > start else -1, position
+
+
+@inlined
+def _skip_blanks(text: U8, position: int) -> int:
+    while position < len(text) and text[position] <= _SPACE and text[position] != _LF:
+        position += 1
+    return position
+
+
+@kernel
+def _parse(
+    text: U8,
+    shape: int,
+    first_year: int,
+    last_year: int,
+    data: Out[U8],
+    offsets: Out[I64],
+    starts: Out[I64],
+    bounds: Out[I64],
+    years: Out[I32],
+    counts: Out[I64],
+    volumes: Out[I64],
+) -> int:
+    """Returns the number of rows, or the complement of the position of a bad line."""
+    rows = entries = position = offsets[0] = bounds[0] = 0
+    while position < len(text):
+        start, written = position, offsets[rows]
+        if _skip_blanks(text, position) == len(text) or text[_skip_blanks(text, position)] == _LF:
+            position = _skip_blanks(text, position) + 1
+            continue
+        while position < len(text) and text[position] != _TAB and text[position] != _LF:
+            data[unsigned(written)] = text[unsigned(position)]
+            position += 1
+            written += 1
+        separator = _TAB
+        if shape == PLAIN and (position == len(text) or text[position] == _LF):
+            # SRILM also takes a space before the count.
+            while position > start and text[position - 1] <= _SPACE:
+                position -= 1
+            while position > start and text[position - 1] != _SPACE:
+                position -= 1
+            position, separator = max(position - 1, start), _SPACE
+            written = offsets[rows] + position - start
+        if position == start:
+            return ~start
+        while True:
+            if shape == PLAIN:
+                year = volume = 0
+                count, position = _number(text, position, separator)
+                if position < len(text) and text[position] == _POINT:  # a spreadsheet's 12.0
+                    fraction, position = _number(text, position, _POINT)
+                    count = count if fraction == 0 else -1
+            else:
+                separator = _COMMA if shape == V3 else _TAB
+                year, position = _number(text, position, _TAB)
+                count, position = _number(text, position, separator)
+                volume, position = _number(text, position, separator)
+                if shape == V1 and volume >= 0:
+                    volume, position = _number(text, position, separator)
+            if min(year, count, volume) < 0 or year >= YEARS:
+                return ~start
+            years[entries], counts[entries], volumes[entries] = year, count, volume
+            entries += (first_year <= year) & (year <= last_year) & (count > 0)
+            if shape != V3 or position + 1 >= len(text) or text[position + 1] <= _SPACE:
+                break
+            if text[position] != _TAB:
+                break
+        position = _skip_blanks(text, position)
+        if position < len(text) and text[position] != _LF:
+            return ~start
+        position += 1
+        if entries == bounds[rows]:
+            continue
+        size = written - offsets[rows]
+        is_repeat = shape != PLAIN and rows > 0 and size == offsets[rows] - offsets[rows - 1]
+        for index in range(offsets[rows], written if is_repeat else 0):
+            is_repeat &= data[index] == data[index - size]
+        if not is_repeat:
+            starts[rows] = start
+            rows += 1
+            offsets[rows] = written
+        bounds[rows] = entries
+    return rows

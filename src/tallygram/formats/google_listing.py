@@ -1,0 +1,92 @@
+"""Finds which files of a Google Books corpus a server has, and how large they are."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count, product
+from string import ascii_lowercase, digits
+
+from tallygram.errors import TallygramError, warn
+from tallygram.formats.count_lines import V1, V3
+from tallygram.formats.google_files import RELEASES, GoogleFile, identify
+from tallygram.runtime.downloads import size_of
+from tallygram.runtime.files import open_raw
+from tallygram.runtime.tasks import parallel_map
+from tallygram.text.sources import Source
+
+BASE_URL = "https://storage.googleapis.com/books/ngrams/books"
+_ENGLISH_2020_SHARDS = {1: 24, 2: 589, 3: 6881, 4: 6668, 5: 19423}
+_TAG_KEYS = [
+    f"_{tag}_" for tag in ("ADJ", "ADP", "ADV", "CONJ", "DET", "NOUN", "NUM", "PRON", "PRT", "VERB")
+]
+_CONNECTIONS = 8
+_V1_BATCH = 25
+
+
+def release_named(name: str | int) -> str:
+    aliases = {"1": "2009", "2": "2012", "3": "2020", "2019": "2020"}
+    start = aliases.get(str(name).lower().removeprefix("v"), str(name))
+    for release in RELEASES:
+        if start in (release, release[:4]):
+            return release
+    raise TallygramError(f"unknown release {name!r}; choose from 2009, 2012, 2020")
+
+
+def list_files(base_url: str, corpus: str, release: str, orders: Iterable[int]) -> list[GoogleFile]:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", corpus) or not re.match(r"https?://\S+$", base_url):
+        raise TallygramError(
+            "give a corpus such as eng or eng-gb, and an http:// or https:// base URL"
+        )
+    base, shape, files = base_url.rstrip("/"), RELEASES[release], []
+    older = f"{base}/googlebooks-{corpus}{'' if corpus.endswith(('-all', '-1M')) else '-all'}"
+    for order in orders:
+        if shape == V3:
+            shards = _list_newest(f"{base}/{release}/{corpus}", corpus, order)
+            files += _existing([f"{base}/{release}/{corpus}/totalcounts-{order}"])
+        elif shape == V1:
+            shards = _list_numbered(f"{older}-{order}gram-{release}")
+        else:
+            shards = _existing(f"{older}-{order}gram-{release}-{key}.gz" for key in _keys(order))
+        if not shards:
+            raise TallygramError(
+                f"{base} has no {order}-gram shards for corpus {corpus}, release {release[:4]}"
+            )
+        files += [shard._replace(of=shard.of or len(shards)) for shard in shards]
+    return files + ([] if shape == V3 else _existing([f"{older}-totalcounts-{release}.txt"]))
+
+
+def _existing(urls: Iterable[str]) -> list[GoogleFile]:
+    sized = parallel_map(lambda url: (url, size_of(url)), urls, _CONNECTIONS)
+    return [identify(Source(url, size)) for url, size in sized if size is not None]
+
+
+def _keys(order: int) -> list[str]:
+    """Every key that a 2012 shard may have. Some have no file."""
+    pairs = ["".join(pair) for pair in product(ascii_lowercase, "_" + ascii_lowercase)]
+    letters = [*ascii_lowercase, "pos"] if order == 1 else pairs + _TAG_KEYS
+    return [*digits, *letters, "other", "punctuation"]
+
+
+def _list_numbered(stem: str) -> list[GoogleFile]:
+    shards: list[GoogleFile] = []
+    for start in count(0, _V1_BATCH):
+        found = _existing(f"{stem}-{number}.csv.zip" for number in range(start, start + _V1_BATCH))
+        if not found:
+            break
+        shards += found
+    expected = max((int(shard.key or 0) + 1 for shard in shards), default=0)
+    return [shard._replace(of=expected) for shard in shards]
+
+
+def _list_newest(folder: str, corpus: str, order: int) -> list[GoogleFile]:
+    """A name holds the number of shards, which Google's page of links or a folder listing gives."""
+    total = _ENGLISH_2020_SHARDS.get(order, 0) if corpus == "eng" else 0
+    for page in f"{folder}/{corpus}-{order}-ngrams_exports.html", f"{folder}/":
+        with suppress(FileNotFoundError), open_raw(page) as file:
+            if match := re.search(rb"\b%d-\d{5}-of-(\d{5})\.gz" % order, file.read(1 << 24)):
+                total = int(match[1])
+                break
+    shards = _existing(f"{folder}/{order}-{n:05}-of-{total:05}.gz" for n in range(total))
+    if shards and len(shards) < total:
+        warn(f"the server lacks {total - len(shards):,} of the {total:,} shards of {order}-grams")
+    return shards
