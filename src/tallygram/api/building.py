@@ -32,6 +32,7 @@ from tallygram.runtime.progress import progress_bar
 from tallygram.store.coverage import missing
 from tallygram.store.tables import Tables
 from tallygram.text.dating import parse_years
+from tallygram.text.decoding import Encoding
 from tallygram.text.markers import NO_MARKER, marked, without_blanks
 from tallygram.text.reader import Reader
 from tallygram.text.scanner import Tokens
@@ -60,6 +61,7 @@ def build(
     tokenizer: str | None = None,
     split: str | None = None,
     lowercase: bool | None = None,
+    encoding: str = "utf-8",
     quantize: int | None = None,
     force: bool = False,
     memory: int | str | None = None,
@@ -99,7 +101,7 @@ def build(
                 "pruned or tuned again; build from a store for that"
             )
         reading = _own_tokenizer(os.fspath(source)).changed(tokenizer, split, lowercase)
-        write = partial(convert, os.fspath(source), order)
+        write = partial(convert, os.fspath(source), order, Encoding(encoding))
     job = partial(write, tokenizer=reading, quantize=quantize, progress=progress)
     return written_model(output, job, force, Budget.of(memory, workers), temp)
 

@@ -17,7 +17,12 @@ from tallygram.runtime.files import PathLike, absolute, open_raw
 from tallygram.runtime.outputs import beside, check_new_file, sole_writer
 
 _OF_COUNT = inspect.signature(count).parameters.keys() | Running.__optional_keys__
-_OF_BUILD = inspect.signature(build).parameters.keys() - {"tokenizer", "split", "lowercase"}
+_OF_BUILD = inspect.signature(build).parameters.keys() - {
+    "tokenizer",
+    "split",
+    "lowercase",
+    "encoding",
+}
 
 
 def train(

@@ -164,6 +164,11 @@ class Column:
             index, done = index + 1, done + len(values)
         return out
 
+    @property
+    def least(self) -> int:
+        """Of a column of whole numbers; 0 if it is empty."""
+        return min((block.base for block in self._blocks), default=0)
+
     def at(self, row: int) -> Any:
         return self.read(row, row + 1)[0].item()
 
@@ -215,3 +220,25 @@ def _free(space: Workspace, reserved: list[int], files: list[IO[bytes]]) -> None
     space.release(reserved[0])
     for file in files:
         file.close()
+
+
+def row_numbers(size: int, dtype: type) -> Readable:
+    return Lazy(size, lambda start, end: np.arange(start, end, dtype=dtype))
+
+
+def selected(space: Workspace, column: Readable, wanted: Readable) -> Column:
+    blocks = space.map(
+        lambda block: column.read(*block)[wanted.read(*block)], space.blocks(wanted.size)
+    )
+    return space.stored(blocks, column.read(0, 0).dtype)
+
+
+def joined(*columns: Readable) -> Readable:
+    def read(start: int, end: int) -> np.ndarray:
+        parts = []
+        for column in columns:
+            parts.append(column.read(*(min(max(row, 0), column.size) for row in (start, end))))
+            start, end = start - column.size, end - column.size
+        return np.concatenate(parts)
+
+    return Lazy(sum(column.size for column in columns), read)

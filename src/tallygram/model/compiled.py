@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tallygram.model.file import ModelFile
-from tallygram.model.prediction import Sampler, backoffs_of, context_of, log10_distribution
+from tallygram.model.prediction import Sampler, backoffs_of, log10_distribution
 from tallygram.model.protocol import Prediction, Predictor, Sampling, TokenScores
 from tallygram.model.scoring import score_stream, score_text
+from tallygram.model.stepping import context_of
 from tallygram.runtime.arrays import I64
 from tallygram.text.markers import NO_MARKER, marked
 from tallygram.text.scanner import Tokens
@@ -104,4 +105,4 @@ class CompiledModel(Predictor):
         return self.file.vocabulary.find(Strings.of(words), self.file.unk)
 
     def _context(self, words: list[str]) -> I64:
-        return context_of(self.file, self._ids(words[-self.order :]))
+        return context_of(self.file, self._ids(words[-self.order :]).tolist())

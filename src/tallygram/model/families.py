@@ -134,11 +134,12 @@ def find_children(
 
         return search
 
-    return ask(space, _family_windows(space, offsets), load, np.int64, parents, wanted)
+    return ask(space, family_windows(space, offsets, 5), load, np.int64, parents, wanted)
 
 
-def _family_windows(space: Workspace, offsets: Column) -> list[Window]:
-    most_rows = min(space.window_bytes // 5, 1 << 30)
+def family_windows(space: Workspace, offsets: Column, row_bytes: int) -> list[Window]:
+    """Ranges of parents that fit a window together with their children."""
+    most_rows = min(space.window_bytes // row_bytes, 1 << 30)
     if offsets.size + offsets.at(offsets.size - 1) <= most_rows:
         return [(0, offsets.size - 1)]
     windows, start, rows = [], 0, 0

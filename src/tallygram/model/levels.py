@@ -1,10 +1,11 @@
 """A finished level of a model, from whatever source, and the dropping of its pruned rows."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from tallygram.model.columns import Column, Readable, Workspace
+from tallygram.model.columns import Readable, Workspace, selected
 from tallygram.model.families import families, running_totals
 
 
@@ -25,14 +26,7 @@ class Scored:
 def without_dropped(
     space: Workspace, level: Scored, kept: Readable, kept_children: Readable | None
 ) -> Scored:
-    def select(column: Readable) -> Column:
-        def kept_values(block: tuple[int, int]) -> np.ndarray:
-            return column.read(*block)[kept.read(*block)]
-
-        return space.stored(
-            space.map(kept_values, space.blocks(kept.size)), column.read(0, 0).dtype
-        )
-
+    select = partial(selected, space, wanted=kept)
     offsets = None
     if level.offsets is not None and kept_children is not None:
         sizes = space.map(

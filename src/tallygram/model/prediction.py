@@ -1,7 +1,6 @@
 """What follows a context: the whole distribution, and exact samples from it."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,21 +16,13 @@ from tallygram.model.layout import (
     word_at,
 )
 from tallygram.model.sampling import LN10, uniform
+from tallygram.model.stepping import step
 from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Matrix, Out
 from tallygram.runtime.jit import inlined, kernel
 
-# In a context, entry k is the row of the last k words, NO_ROW if they have none, or TOO_LONG if
-# there are not k words. Entry 0 is unused.
-TOO_LONG = -2
 _CACHED_FAMILIES = 1 << 16
 _LEAST_ARENA = 1 << 22
 _MOST_REJECTIONS = 100
-
-
-def context_of(model: ModelFile, ids: Sequence[int] | I32) -> I64:
-    context = np.full(model.order, TOO_LONG, np.int64)
-    extend(model.data, model.layouts, np.array(ids[-model.order :], np.int32), context)
-    return context
 
 
 def log10_distribution(model: ModelFile, context: I64) -> F32:
@@ -78,15 +69,6 @@ class Sampler:
 @inlined
 def _child(data: U8, layouts: Matrix, length: int, row: int, word: int) -> int:
     return find_child(data, layout_of(layouts, length), layout_of(layouts, length + 1), row, word)
-
-
-@kernel
-def extend(data: U8, layouts: Matrix, words: I32, context: Out[I64]) -> None:
-    for word in words:
-        for length in range(len(context) - 1, 1, -1):
-            row = context[length - 1]
-            context[length] = row if row < 0 else _child(data, layouts, length - 1, row, word)
-        context[min(1, len(context) - 1)] = word
 
 
 @inlined
@@ -227,7 +209,7 @@ def _draw(
         if word == NO_ROW:
             return count
         words[count] = word
-        extend(data, layouts, words[count : count + 1], context)
+        step(data, layouts, step_charge, context, word, context)
         if word == eos:
             return count + 1
     return len(words)

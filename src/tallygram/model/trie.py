@@ -115,15 +115,13 @@ class CountTrie:
         return offsets_from_parents(space, rows, above[-1].size)
 
     def _found(self, parent: Level, level: Level, parents: Readable, wanted: Readable) -> Column:
-        def checked(rows: np.ndarray) -> np.ndarray:
-            if len(rows) and rows.min() == NOT_FOUND:
-                raise self._inconsistent(level.order)
-            return rows
-
         assert parent.offsets is not None
         scale = word_scale(len(self.vocabulary.words))
-        rows = find_children(self._space, parent.offsets, level.words, parents, wanted, scale)
-        return self._space.computed(mapped(checked, rows), np.int64)
+        search = find_children(self._space, parent.offsets, level.words, parents, wanted, scale)
+        rows = self._space.computed(search, np.int64)
+        if rows.least == NOT_FOUND:
+            raise self._inconsistent(level.order)
+        return rows
 
     def _read_table(
         self, order: int, names: list[str]

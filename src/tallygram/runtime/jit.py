@@ -31,6 +31,7 @@ _SCALARS = {
     float: types.float64,
     bool: types.boolean,
     bytes: numba.typeof(b""),
+    bytearray: numba.typeof(bytearray()),
 }
 _compiling = threading.RLock()
 

@@ -85,6 +85,12 @@ def parse_json_lines(
     ]
 
 
+def check_one_to_a_line(objects: int, lines: int, block: bytes, origin: Origin) -> None:
+    """Arrow also takes objects that share a line or span several."""
+    if objects != lines:
+        list(_json_records(block, origin))
+
+
 def _json_records(block: bytes, origin: Origin) -> Iterator[tuple[Origin, dict[str, Any]]]:
     for number, line in enumerate(io.BytesIO(block)):
         if not line.strip():

@@ -1,0 +1,105 @@
+"""Writes a model from numbers that exist already: an ARPA file's, or another model's."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+
+from tallygram.errors import TallygramError, warn
+from tallygram.formats.arpa_reader import ArpaReader
+from tallygram.model.assembly import Assembly
+from tallygram.model.columns import Workspace, mapped
+from tallygram.model.families import inherited
+from tallygram.model.file import ModelFile, is_model
+from tallygram.model.levels import Scored
+from tallygram.model.packing import write_model
+from tallygram.model.unpacking import BACKING_OFF, last_word_scores, levels_of, scratch_model
+from tallygram.runtime.files import display_name, open_input
+from tallygram.runtime.progress import progress_bar
+from tallygram.runtime.tasks import read_ahead
+from tallygram.text.decoding import Encoding
+from tallygram.text.tokenizer import Tokenizer
+from tallygram.text.vocabulary import Vocabulary
+
+
+def convert(
+    path: str,
+    order: int | None,
+    encoding: Encoding,
+    file: IO[bytes],
+    space: Workspace,
+    *,
+    tokenizer: Tokenizer,
+    quantize: int | None,
+    progress: bool,
+) -> None:
+    """A lower `order` leaves the longer n-grams out."""
+    if is_model(path):
+        model = ModelFile.open(path)
+        levels = levels_of(model, _checked(order, model.order, path))
+        write_model(
+            file, space, model.vocabulary, levels, tokenizer, lambda: model.description, quantize
+        )
+        return
+    with open_input(path) as stream:
+        reader = ArpaReader(stream, path, encoding, space)
+        order = _checked(order, len(reader.sizes), path)
+        probabilities, backoffs, fillers = reader.unigrams
+        assembly = Assembly(space, probabilities.size, [probabilities, backoffs], fillers)
+        orders = reader.higher_orders(order)
+        with progress_bar("Reading", sum(reader.sizes[1:order]), " n-grams", progress) as advance:
+            for rows in read_ahead(orders) if space.workers > 1 else orders:
+                assembly.add(rows)
+                advance(rows.words[0].size)
+                del rows
+    if assembly.repeats:
+        warn(
+            f"{display_name(path)} has {assembly.repeats:,} repeated n-grams; each one's first row is used"
+        )
+    header = {**BACKING_OFF, "smoothing": "arpa"}
+    scored = _with_filler_scores(assembly, reader.vocabulary, space)
+    write_model(file, space, reader.vocabulary, scored, tokenizer, lambda: header, quantize)
+
+
+def _checked(order: int | None, available: int, path: str) -> int:
+    if order is not None and order > available:
+        raise TallygramError(
+            f"{display_name(path)} has order {available}, less than --order {order}"
+        )
+    return order or available
+
+
+def _with_filler_scores(
+    assembly: Assembly, vocabulary: Vocabulary, space: Workspace
+) -> Iterator[Scored]:
+    """A filler gets the probability that backing off would have given."""
+    levels: list[Scored] = []
+    for order, node in enumerate(assembly.levels, 1):
+        probabilities = node.values[0]
+        if order > 1 and node.fillers is not None:
+            parent, shorter = levels[-1], scratch_model(space, vocabulary, levels)
+            assert parent.offsets is not None and parent.backoffs is not None
+
+            def filled(
+                is_filler: np.ndarray,
+                own: np.ndarray,
+                paid: np.ndarray,
+                *ids: np.ndarray,
+                model: ModelFile = shorter,
+            ) -> np.ndarray:
+                values = own.copy()
+                values[is_filler] = paid[is_filler] + last_word_scores(
+                    model, [i[is_filler] for i in ids]
+                )
+                return values
+
+            paid, suffix = (
+                inherited(space, parent.offsets, parent.backoffs),
+                assembly.spelled(order)[1:],
+            )
+            probabilities = space.computed(
+                mapped(filled, node.fillers, probabilities, paid, *suffix), np.float32
+            )
+        backoffs = node.values[1] if node.offsets is not None else None
+        levels.append(Scored(node.words, probabilities, backoffs, node.offsets, node.fillers))
+        yield levels[-1]

@@ -1,0 +1,124 @@
+"""Copies JSON Lines, Parquet or text with a score added to each document, and some dropped."""
+
+import io
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from tallygram.runtime.arrays import F64
+from tallygram.runtime.tasks import parallel_map
+from tallygram.text import decoding, records
+from tallygram.text.decoding import Encoding, Origin, line_blocks
+from tallygram.text.strings import Strings, as_arrow
+
+_GROUP_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Annotator:
+    # Takes an Arrow column of texts. NaN stands for no score.
+    score: Callable[[Any], F64]
+    is_kept: Callable[[F64], np.ndarray]
+    column: str
+    text_column: str
+    encoding: Encoding
+    workers: int
+
+    def lines(
+        self,
+        stream: IO[bytes],
+        name: str,
+        is_json: bool,
+        as_json: bool,
+        compress: Callable[[Any], Any],
+    ) -> Iterator[tuple[Any, int, int]]:
+        """Blocks of output, each with how many documents it was made from and how many it has."""
+
+        def annotate(piece: tuple[bytes, Origin]) -> tuple[Any, int, int]:
+            block, origin = piece
+            if is_json:
+                lines = [line for line in map(bytes.rstrip, io.BytesIO(block)) if line]
+                (texts,) = records.parse_json_lines(
+                    block, origin, [self.text_column], self.encoding
+                )
+                records.check_one_to_a_line(len(texts), len(lines), block, origin)
+            else:
+                lines = [line.rstrip(b"\r\n") for line in io.BytesIO(block)]
+                texts = Strings.of_bytes(lines).arrow()
+            scores = self.score(texts)
+            kept = np.flatnonzero(self.is_kept(scores))
+            pairs = zip([lines[row] for row in kept.tolist()], scores[kept].tolist(), strict=True)
+            spell = self._into_object if is_json else self._as_object if as_json else _after_tab
+            return compress(b"".join([spell(*pair) for pair in pairs])), len(lines), len(kept)
+
+        text = self.encoding.open(stream, name)
+        blocks = line_blocks(text, Origin(name), self.encoding, 2 * decoding.BLOCK_BYTES)
+        return parallel_map(annotate, blocks, self.workers)
+
+    @cached_property
+    def _key(self) -> bytes:
+        return json.dumps(self.column).encode()
+
+    def _into_object(self, line: bytes, score: float) -> bytes:
+        """The line's own bytes are kept, so no number or escape in it is respelled."""
+        if self._key in line and self.column in (record := json.loads(line)):
+            record[self.column] = json.loads(_json_number(score))
+            return json.dumps(record).encode() + b"\n"
+        opening = line[:-1].rstrip()
+        comma = b"" if opening.endswith(b"{") else b", "
+        return b"%s%s%s: %s}\n" % (opening, comma, self._key, _json_number(score))
+
+    def _as_object(self, line: bytes, score: float) -> bytes:
+        record = json.dumps({self.text_column: line.decode()}, ensure_ascii=False)
+        return self._into_object(record.encode(), score)
+
+    def parquet(self, source: IO[bytes], name: str, target: IO[bytes]) -> Iterator[tuple[int, int]]:
+        import pyarrow.parquet as pq
+
+        parquet = records.open_parquet(source, name)
+        schema, added = parquet.schema_arrow, pa.field(self.column, pa.float64())
+        (text_column,) = records.find_columns([self.text_column], schema.names, name)
+        place = schema.get_field_index(self.column)
+        schema = schema.set(place, added) if place >= 0 else schema.append(added)
+        place = schema.get_field_index(self.column)
+        # Hugging Face's copy of the schema would lack the new column.
+        schema = schema.with_metadata(
+            {k: v for k, v in (schema.metadata or {}).items() if k != b"huggingface"}
+        )
+
+        def annotate(piece: tuple[Any, Origin]) -> tuple[Any, int]:
+            batch, origin = piece
+            scores = self.score(
+                records.text_column(batch[text_column], text_column, origin, self.encoding)
+            )
+            columns = batch.columns
+            columns[place : place + 1] = [pa.array(scores, mask=np.isnan(scores))]
+            kept = as_arrow(np.flatnonzero(self.is_kept(scores)))
+            return pa.RecordBatch.from_arrays(columns, schema=schema).take(kept), len(batch)
+
+        with pq.ParquetWriter(target, schema, compression="zstd") as writer:
+            waiting: list[Any] = []
+            for batch, read in parallel_map(
+                annotate, records.parquet_batches(parquet, name, None), self.workers
+            ):
+                waiting.append(batch)
+                if sum(held.nbytes for held in waiting) >= _GROUP_BYTES:
+                    writer.write_table(pa.Table.from_batches(waiting))
+                    waiting = []
+                yield read, len(batch)
+            if waiting:
+                writer.write_table(pa.Table.from_batches(waiting))
+
+
+def _json_number(score: float) -> bytes:
+    return b"%r" % score if math.isfinite(score) else b"null"
+
+
+def _after_tab(line: bytes, score: float) -> bytes:
+    return b"%s\t%s\n" % (line, b"" if math.isnan(score) else b"%r" % score)
