@@ -16,7 +16,7 @@ from tallygram.vectors.arithmetic import WIDTH, attract, dot
 from tallygram.vectors.drawing import Urn
 from tallygram.vectors.pairs import Pairs
 
-_FIRST_RATE = 0.04
+_FIRST_RATE = 0.05
 _NOISE_POWER = 0.75
 _BLOCK_PAIRS = 1 << 15
 # This many pairs share their negative samples, which then stay in the processor's cache.
@@ -44,7 +44,7 @@ def learn(
     """A row for each word. Overwrites the pairs' weights."""
     size = _padded(dimensions)
     flat = _aligned_zeros(2 * len(counts) * size)
-    as_word, as_context = flat.reshape(-1, 2, size)[:, :, :dimensions].transpose(1, 0, 2)
+    as_word = flat.reshape(-1, 2 * size)[:, :dimensions]
     as_word[:] = random.random(as_word.shape, np.float32)
     as_word -= 0.5
     as_word *= 2 / dimensions
@@ -65,14 +65,7 @@ def learn(
         advance(end - start)
 
     parallel_each(train, spans(draws, min(_BLOCK_PAIRS, draws // 100 + 1)), workers)
-    return _combined(as_word, as_context)
-
-
-def _combined(as_word: np.ndarray, as_context: np.ndarray) -> np.ndarray:
-    """Negative sampling gives all vectors a common direction, which says nothing of any word."""
-    matrix = as_word + as_context
-    matrix -= matrix.mean(axis=0, dtype=np.float64)
-    return matrix
+    return as_word.copy()
 
 
 def _padded(dimensions: int) -> int:

@@ -1,0 +1,97 @@
+"""Lists the n-grams that match a pattern, depth first and in batches of bounded size."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tallygram.index.layout import END, START
+from tallygram.index.searching import Shards, counts_of
+from tallygram.runtime.arrays import I64, offsets_of, spans
+from tallygram.store.tables import WORD_PATTERN
+from tallygram.text.strings import Strings, as_numpy
+from tallygram.text.vocabulary import Vocabulary
+
+BATCH_RANGES = 1 << 15
+# One place in a pattern: the ids that may stand there, or for a wildcard a flag for each word.
+Slot = np.ndarray
+
+
+class Matches(NamedTuple):
+    ngrams: np.ndarray
+    ranges: np.ndarray
+    counts: I64
+
+    def take(self, rows: np.ndarray | slice) -> "Matches":
+        return Matches(*(values[rows] for values in self))
+
+
+def word_flags(words: Strings) -> np.ndarray:
+    """Which of an index's tokens are words, rather than punctuation or markers."""
+    import pyarrow.compute as pc
+
+    flags = as_numpy(pc.match_substring_regex(words.arrow(), WORD_PATTERN).cast("int8")) != 0
+    flags[[START, END]] = False
+    return flags
+
+
+def slots_of(
+    pattern: list[str | None], vocabulary: Vocabulary, ignore_case: bool, words_only: bool
+) -> list[Slot]:
+    words, given = vocabulary.words, Strings.of(token or "" for token in pattern)
+    wildcard = word_flags(words) if words_only else np.ones(len(words), bool)
+    if ignore_case:
+        import pyarrow.compute as pc
+
+        lowered = pc.utf8_lower(words.arrow())
+        ids = [
+            np.flatnonzero(as_numpy(pc.equal(lowered, token).cast("int8")))
+            for token in pc.utf8_lower(given.arrow())
+        ]
+    else:
+        ids = list(vocabulary.find(given)[:, None])
+    return [wildcard if token is None else ours for token, ours in zip(pattern, ids, strict=True)]
+
+
+def search(shards: Shards, slots: list[Slot], least: Callable[[], int]) -> Iterator[Matches]:
+    """`least` is the lowest count still wanted, at least 1. It may rise as results come in."""
+    ranges = shards.empty_phrases(1)
+    stack = [iter([Matches(np.empty((1, 0), np.int32), ranges, counts_of(ranges))])]
+    while stack:
+        if (matches := next(stack[-1], None)) is None:
+            stack.pop()
+        elif len(stack) > len(slots):
+            yield matches
+        else:
+            stack.append(_extensions(shards, matches, slots[len(stack) - 1], least))
+
+
+def _extensions(
+    shards: Shards, matches: Matches, slot: Slot, least: Callable[[], int]
+) -> Iterator[Matches]:
+    """The commonest go first, since they raise `least` soonest."""
+    order = np.argsort(-matches.counts)
+    matches = matches.take(order[(matches.ngrams[order, -1:] != END).all(axis=1)])
+    work = offsets_of(np.minimum(matches.counts, len(slot)))
+    start = 0
+    while start < len(matches.counts) and matches.counts[start] >= least():
+        end = max(int(work.searchsorted(work[start] + BATCH_RANGES)) - 1, start + 1)
+        batch, start = matches.take(slice(start, end)), end
+        parents, words = _candidates(shards, batch, slot, least())
+        for first, last in spans(len(words), max(BATCH_RANGES // len(shards.table), 1)):
+            ngrams, ranges, _ = batch.take(parents[first:last])
+            shards.extend(ranges, words[first:last])
+            longer = Matches(np.column_stack([ngrams, words[first:last]]), ranges, counts_of(ranges))
+            if (wanted := longer.counts >= least()).any():
+                yield longer.take(wanted)
+
+
+def _candidates(shards: Shards, batch: Matches, slot: Slot, least: int) -> tuple[I64, I64]:
+    """Rows of the batch, and a word to try after each."""
+    if slot.dtype != bool:
+        rows = np.arange(len(batch.counts))
+        return np.repeat(rows, len(slot)), np.tile(slot, len(rows))
+    rows, words, counts = shards.following(batch.ranges)
+    keys, inverse = np.unique(rows * len(slot) + words, return_inverse=True)
+    rows, words = np.divmod(keys[np.bincount(inverse, counts) >= least], len(slot))
+    return rows[slot[words]], words[slot[words]]

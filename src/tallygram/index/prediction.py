@@ -1,0 +1,72 @@
+"""An index as a language model with no fixed order (Liu et al. 2024, "Infini-gram")."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from tallygram.errors import check_choice
+from tallygram.index.files import Manifest
+from tallygram.index.layout import END, START, UNKNOWN
+from tallygram.index.matching import Walk, walk
+from tallygram.index.searching import Shards
+from tallygram.model.layout import MLE
+from tallygram.model.protocol import Prediction, Predictor, TokenScores
+from tallygram.runtime.arrays import I32
+from tallygram.text.markers import NO_MARKER, STOP, marked
+from tallygram.text.scanner import Tokens
+from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import Vocabulary
+
+INTERPOLATED = "interpolated"
+# What is left to the empty context is a surprise, and common words are less often surprises.
+_FLATTENING = 0.7
+
+
+class IndexModel(Predictor):
+    def __init__(
+        self, manifest: Manifest, shards: Shards, vocabulary: Vocabulary, smoothing: str
+    ) -> None:
+        check_choice("smoothing for an index", smoothing, [INTERPOLATED, MLE])
+        self.tokenizer, self.order, self.smoothing = manifest.tokenizer, manifest.longest, smoothing
+        self._manifest, self._shards, self._vocabulary = manifest, shards, vocabulary
+        counts = shards.word_counts().astype(np.float64)
+        weights = counts if smoothing == MLE else np.maximum(counts, 1) ** _FLATTENING
+        weights[START] = 0
+        self._base = weights / (weights.sum() or 1)
+
+    def at_order(self, order: int) -> "IndexModel":
+        lower = copy.copy(self)
+        lower.order = order
+        return lower
+
+    def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
+        markers = START if bos else NO_MARKER, END if eos else NO_MARKER
+        ids, bounds = marked(self._vocabulary.find(tokens.words, UNKNOWN), tokens.bounds, *markers)
+        walked = self._walk(ids)
+        matched = np.clip(walked.matched, ids != STOP, 255).astype(np.uint8)
+        return TokenScores(walked.log10, matched, ids == UNKNOWN, bounds)
+
+    def predict(self, context: list[str]) -> Prediction:
+        walked = self._walk(self._vocabulary.find(Strings.of(context), UNKNOWN))
+        left = np.cumprod(np.append(1, 1 - walked.trusts))
+        weights = left[:-1] * walked.trusts / walked.counts
+        levels, words, counts = self._shards.following(walked.ranges[: np.count_nonzero(left[:-1])])
+        probabilities = left[-1] * self._base
+        np.add.at(probabilities, words, weights[levels] * counts)
+        with np.errstate(divide="ignore"):
+            log10 = np.log10(probabilities.astype(np.float32))
+        return Prediction(self._vocabulary.words, log10, UNKNOWN)
+
+    def _walk(self, ids: I32) -> Walk:
+        return walk(self._shards, ids, self.order - 1, self._base, self.smoothing != MLE)
+
+    def knows(self, word: str) -> bool:
+        return bool(self._vocabulary.find(Strings.of([word]), UNKNOWN)[0] != UNKNOWN)
+
+    def info(self) -> dict[str, Any]:
+        return {
+            "vocabulary": len(self._vocabulary.words),
+            "tokens": self._manifest.totals.tokens,
+            "bytes": sum(file.bytes for file in self._manifest.files),
+        }

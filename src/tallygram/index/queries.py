@@ -1,0 +1,275 @@
+"""`Index`: counts, patterns, concordances and copied text, for phrases of any length."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tallygram.api.model import Model
+from tallygram.errors import TallygramError, check_range
+from tallygram.index.copies import Overlap, Span, copied_stretches, covered
+from tallygram.index.files import Manifest, Names
+from tallygram.index.layout import MOST_TOKENS, START, table_of
+from tallygram.index.patterns import Slot, search, slots_of
+from tallygram.index.prediction import INTERPOLATED, IndexModel
+from tallygram.index.reading import Batch, read_batches
+from tallygram.index.searching import Shards
+from tallygram.runtime.arrays import I32, I64, spans
+from tallygram.runtime.budget import worker_count
+from tallygram.runtime.files import PathLike, absolute
+from tallygram.runtime.tasks import parallel_map
+from tallygram.store.publishing import finish_swap
+from tallygram.text.decoding import Encoding
+from tallygram.text.passages import Passage, from_texts
+from tallygram.text.reader import Reader
+from tallygram.text.sources import as_paths
+from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import Vocabulary
+
+DEFAULT_MIN_TOKENS = 8
+_BATCH_PHRASES = 1 << 13
+_Phrase = str | Sequence[str]
+
+
+class Occurrence(NamedTuple):
+    """`sentence` counts the source's sequences, from 1."""
+
+    source: str
+    sentence: int
+    left: str
+    match: str
+    right: str
+
+
+class Index:
+    """Get one from `tallygram.index.build` or `tallygram.index.open`."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = folder = absolute(path)
+        finish_swap(folder)
+        self._manifest = manifest = Manifest.read(folder)
+        self.tokenizer, self.totals = manifest.tokenizer, manifest.totals
+        shards, names = manifest.files
+        self._mapped: Shards | None = Shards(shards.mapped(folder), table_of(manifest.shards)[0])
+        self._names = Names.of(names.checked(folder, names.mapped(folder)))
+        self._vocabulary = Vocabulary.of(self._names.words)
+
+    @property
+    def _shards(self) -> Shards:
+        if self._mapped is None:
+            raise TallygramError("the index is closed")
+        return self._mapped
+
+    def count(self, phrase: _Phrase) -> int:
+        """How often a phrase, or a list of tokens, occurs; 0 if unseen."""
+        return int(self._counts([phrase])[0])
+
+    def count_batch(self, phrases: Iterable[_Phrase], workers: int | None = None) -> I64:
+        """`count` for each of many phrases, of any lengths."""
+        if isinstance(phrases, str):
+            raise TallygramError("count_batch takes a list of phrases; use count for one")
+        listed = getattr(phrases, "to_pylist", lambda: list(phrases))()
+        batches = (listed[start:end] for start, end in spans(len(listed), _BATCH_PHRASES))
+        counts = parallel_map(self._counts, batches, worker_count(workers))
+        return np.concatenate([np.empty(0, np.int64), *counts])
+
+    def _counts(self, phrases: list[_Phrase]) -> I64:
+        words, bounds = self.tokenizer.phrases(phrases)
+        for empty in np.flatnonzero(bounds[1:] == bounds[:-1]):
+            raise TallygramError(f"{phrases[empty]!r} has no tokens")
+        return self._shards.find(self._vocabulary.find(words), bounds[:-1], bounds[1:])[0]
+
+    def lookup(
+        self,
+        pattern: str,
+        top: int | None = 10,
+        *,
+        ignore_case: bool = False,
+        words_only: bool = False,
+    ) -> list[tuple[str, int]]:
+        """The commonest n-grams that match. `*` stands for any token."""
+        return [row[:2] for row in self.lookup_rows(pattern, top, ignore_case, words_only)]
+
+    def lookup_rows(
+        self, pattern: str, top: int | None = 10, ignore_case: bool = False, words_only: bool = False
+    ) -> list[tuple[str, int, float | None]]:
+        """`lookup`, with each count per million words."""
+        if top is not None:
+            check_range("top", top, 1, 1 << 60)
+        best: list[tuple[int, str]] = []  # negated counts, which sort as the rows should
+
+        def least() -> int:
+            return -best[-1][0] if len(best) == top else 1
+
+        for matches in search(self._shards, self._slots(pattern, ignore_case, words_only), least):
+            if top is not None and len(matches.counts) > top:
+                matches = matches.take(matches.counts >= np.partition(matches.counts, -top)[-top])
+            tokens, length = self._spelled(matches.ngrams.ravel()), matches.ngrams.shape[1]
+            ngrams = (" ".join(tokens[start:end]) for start, end in spans(len(tokens), length))
+            best += zip((-matches.counts).tolist(), ngrams, strict=True)
+            best = best if top is None else sorted(best)[:top]
+        if not best and None not in (exact := self.tokenizer.pattern(pattern)):
+            return [(" ".join(filter(None, exact)), 0, 0.0)]
+        words = self.totals.words
+        return [(ngram, -n, -1e6 * n / words if words else None) for n, ngram in sorted(best)]
+
+    def concordance(
+        self, pattern: str, top: int | None = 20, *, width: int = 8, ignore_case: bool = False
+    ) -> list[Occurrence]:
+        """The first occurrences of a pattern, each with `width` tokens on either side."""
+        if top is not None:
+            check_range("top", top, 1, 1 << 60)
+        check_range("width", width, 0, 1 << 20)
+        slots, found = self._slots(pattern, ignore_case, words_only=False), [np.empty(0, np.int64)]
+        for matches in search(self._shards, slots, lambda: 1):
+            for ranges in matches.ranges.swapaxes(0, 1):  # a shard at a time, to bound the memory
+                found.append(self._shards.positions(ranges))
+                if top is not None and sum(map(len, found)) > top:
+                    found = [np.partition(np.concatenate(found), top)[:top]]
+        positions = np.sort(np.concatenate(found)).tolist()
+        return [self._occurrence(start, start + len(slots), width) for start in positions]
+
+    def _slots(self, pattern: str, ignore_case: bool, words_only: bool) -> list[Slot]:
+        if not (tokens := self.tokenizer.pattern(pattern)):
+            raise TallygramError(f"{pattern!r} has no tokens")
+        return slots_of(tokens, self._vocabulary, ignore_case, words_only)
+
+    def _occurrence(self, start: int, end: int, width: int) -> Occurrence:
+        shards, names, source = self._shards, self._names, self._source_at(start)
+        first, last, *_ = *names.first_tokens[source : source + 2].tolist(), self.totals.tokens
+        # Each token of the context may be a sentence of its own, with two markers.
+        left = shards.tokens(max(start - 3 * width, first), start)
+        right = shards.tokens(end, max(min(end + 3 * width, last), end))
+        return Occurrence(
+            names.sources[source],
+            shards.sequence_at(start) - int(names.first_sequences[source]) + 1,
+            self._text(left[left > START][-width:]),
+            self._text(shards.tokens(start, end)),
+            self._text(right[right > START][:width]),
+        )
+
+    def _source_at(self, position: int) -> int:
+        return int(self._names.first_tokens.searchsorted(position, "right")) - 1
+
+    def _spelled(self, ids: np.ndarray) -> list[str]:
+        return self._names.words.take(ids).tolist()
+
+    def _text(self, ids: I32) -> str:
+        return self.tokenizer.join([self._names.words[word] for word in ids.tolist()])
+
+    def overlap(
+        self,
+        texts: str | Iterable[str],
+        min_tokens: int = DEFAULT_MIN_TOKENS,
+        workers: int | None = None,
+    ) -> Overlap:
+        """The spans of `min_tokens` or more that one document, or many, share with the corpus."""
+        passages = from_texts([texts] if isinstance(texts, str) else texts, self.tokenizer)
+        parts = list(self._overlaps(passages, min_tokens, workers))
+        return Overlap(
+            [span for part in parts for span in part.spans],
+            sum(part.tokens for part in parts),
+            sum(part.copied for part in parts),
+        )
+
+    def overlap_files(
+        self,
+        inputs: PathLike | Iterable[PathLike],
+        min_tokens: int = DEFAULT_MIN_TOKENS,
+        workers: int | None = None,
+        *,
+        encoding: str = "utf-8",
+        encoding_errors: str = "strict",
+        text_column: str | None = None,
+    ) -> Iterator[Overlap]:
+        """`overlap` on any input that `build` reads, a piece of it at a time."""
+        reader = Reader(self.tokenizer, Encoding(encoding, encoding_errors), text_column)
+        return self._overlaps(reader.read_all(as_paths(inputs)), min_tokens, workers)
+
+    def _overlaps(
+        self, passages: Iterable[Passage], min_tokens: int, workers: int | None
+    ) -> Iterator[Overlap]:
+        check_range("min-tokens", min_tokens, 1, MOST_TOKENS)
+        shards, words, threads = self._shards, len(self._names.words), worker_count(workers)
+
+        def identify(tokens: Strings) -> I32:
+            return self._vocabulary.find(tokens, missing=words)
+
+        def overlap(batch: Batch) -> Overlap:
+            starts, ends = copied_stretches(shards, batch.ids, words, min_tokens)
+            sequences = batch.bounds.searchsorted(starts, "right") - 1
+            rows = np.column_stack([sequences, starts, ends, *shards.find(batch.ids, starts, ends)])
+            found = [
+                Span(
+                    batch.names[batch.sources[sequence]],
+                    int(batch.numbers[sequence]),
+                    start - int(batch.bounds[sequence]),
+                    end - start,
+                    count,
+                    self._names.sources[self._source_at(position)],
+                    self._text(batch.ids[start:end]),
+                )
+                for sequence, start, end, count, position in rows.tolist()
+            ]
+            return Overlap(found, len(batch.ids) - 2 * len(batch.numbers), covered(starts, ends))
+
+        batches = read_batches(
+            passages, self.tokenizer, identify, skip_markers=True, longest=MOST_TOKENS, workers=threads
+        )
+        return parallel_map(overlap, batches, threads)
+
+    def model(self, smoothing: str = INTERPOLATED, order: int | None = None) -> Model:
+        """The index as a language model. With `mle`, only the longest matching context counts."""
+        predictor = IndexModel(self._manifest, self._shards, self._vocabulary, smoothing)
+        if order is not None:
+            check_range("order", order, 1)
+            predictor = predictor.at_order(min(order, predictor.order))
+        return Model(predictor, self.path, partial(load, self.path, smoothing=smoothing, order=order))
+
+    def info(self) -> dict[str, Any]:
+        manifest = self._manifest
+        return {
+            "kind": "index",
+            "path": self.path,
+            **self.tokenizer.described(),
+            **vars(self.totals),
+            "vocabulary": len(self._names.words),
+            "longest_sentence": manifest.longest - 2,
+            "source_files": len(self._names.sources),
+            "shards": len(manifest.shards),
+            "bytes": sum(file.bytes for file in manifest.files),
+        }
+
+    def verify(self) -> None:
+        """Read every byte, and raise an error if any is damaged. Opening has checked the rest."""
+        self._manifest.files[0].checked(self.path, self._shards.data)
+
+    def close(self) -> None:
+        """The file is unmapped once its models, and calls under way, have let go of it."""
+        self._mapped = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Index, (self.path,)
+
+    def __repr__(self) -> str:
+        held = f"{self.totals.words:,} words, tokenizer {self.tokenizer}"
+        return f"<Index {self.path}: {'closed' if self._mapped is None else held}>"
+
+
+def open(path: PathLike) -> Index:
+    """Open an index for reading."""
+    return Index(path)
+
+
+def load(path: PathLike, **options: Any) -> Model:
+    """An index as a model, with the options of `Index.model`."""
+    for option in sorted(options.keys() - {"smoothing", "order"}):
+        raise TallygramError(f"--{option} does not apply to an index, only --smoothing and --order")
+    return Index(path).model(**options)
