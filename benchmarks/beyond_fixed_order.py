@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import neural as experiment
+
 import tallygram
 from tallygram import index
 from tallygram.errors import import_extra
@@ -63,7 +64,7 @@ def copied(suffixes: index.Index, text: str) -> float:
 def plot(results: list[Result], held_out_copied: float, folder: Path) -> None:
     pyplot = import_extra("matplotlib.pyplot", "plot")
     # Text stays text, and ids are fixed, so that the files are small and change only with the data.
-    pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "tallygram", "font.size": 9}
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tallygram", "font.size": 9})
     places = [*ORDERS, *(ORDERS[-1] + 1.5 * step for step in (1, 2, 3))]
 
     def series(axes: Any, field: str, digits: int, colour: str, rise: int = 6, **line: Any) -> None:

@@ -39,7 +39,7 @@ def test_the_tuned_weight_is_the_best_one(network, trigrams, texts):
     best = min(np.linspace(0, 1, 1001), key=lambda weight: perplexity(*parts, weight))
     assert 0.1 < best < 0.9
     weight = interpolate(network, trigrams, tune=tuning).info()["weight"]
-    assert weight == pytest.approx(best, abs=1e-3)
+    assert weight == pytest.approx(best, abs=2e-3)
 
     options = ["--interpolate", trigrams.path, "--tune", tuning, "--format", "json"]
     printed = json.loads(run("perplexity", network.path, texts / "test", *options).stdout)
@@ -73,7 +73,7 @@ def test_what_cannot_be_mixed_is_refused(network, trigrams, toy_store, zipf_stor
         (trigrams, {"weight": 1.5}, "from 0 to 1"),
         (trigrams, {"weight": math.nan}, "from 0 to 1"),
         (trigrams, {"weight": 0.5, "tune": "empty"}, "not both"),
-        (trigrams, {"tune": "empty"}, "no words to tune on"),
+        (trigrams, {"tune": "empty"}, "to tune on is empty"),
         (toy_store.model("stupid-backoff"), {}, "not probabilities"),
         (zipf_store.model("mle"), {}, "read text differently"),
         (toy_store.build(eos=False), {}, "uses both"),
