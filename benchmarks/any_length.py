@@ -3,10 +3,12 @@
     pip install tokengrams infini-gram
     python benchmarks/any_length.py train.txt test.txt
 
-Both files hold one sentence a line, with spaces between tokens. The peers are handed our token
-ids, markers included, in a file; our build time also covers reading the text and numbering its
-words. Likewise the peers count lists of ids, and we count strings. Half the phrases come from
-each file, 1 to 10 tokens long, and every count is checked against ours.
+Both files hold one sentence a line, with spaces between tokens. All but the 65,000 commonest
+words become <unk>: 16-bit ids are the peers' best case, and on wider ones infini-gram's indexer
+asks for 32 GB. The peers are handed the ids, markers included, in a file; our build time also
+covers reading the text and numbering its words. Likewise the peers count lists of ids, and we
+count strings. Half the phrases come from each file, 1 to 10 tokens long, and every count is
+checked against ours.
 """
 
 import argparse
@@ -16,6 +18,7 @@ import random
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,7 +29,7 @@ import numpy as np
 import tallygram.index
 from tallygram.runtime.budget import worker_count
 
-PHRASES = 200_000
+WORDS, PHRASES = 65_000, 200_000
 # infini-gram starts threads for each count, so it gets fewer.
 INFINI_GRAM_PHRASES = 5_000
 
@@ -57,6 +60,19 @@ def folder_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.iterdir())
 
 
+def with_common_words(paths: list[Path], folder: Path) -> list[Path]:
+    """Copies of the files, with only the first one's commonest words."""
+    with open(paths[0], "rb") as lines:
+        counts = Counter(token for line in lines for token in line.split())
+    kept = {word: word for word, _ in counts.most_common(WORDS)}
+    copies = [folder / f"{number}.txt" for number in range(len(paths))]
+    for path, copy in zip(paths, copies, strict=True):
+        with open(path, "rb") as lines, open(copy, "wb") as file:
+            for line in lines:
+                file.write(b" ".join([kept.get(token, b"<unk>") for token in line.split()]) + b"\n")
+    return copies
+
+
 def sample_phrases(path: Path, count: int) -> list[list[bytes]]:
     generator = random.Random(0)
     lines = [line for line in path.read_bytes().split(b"\n") if line.strip()]
@@ -83,10 +99,9 @@ def ours(train: Path, test: Path, folder: Path) -> tuple[Result, Work]:
     numbers = {b"</s>": 0, b"<s>": 1}
     with open(train, "rb") as lines:
         tokens = (token for line in lines for token in (b"<s>", *line.split(), b"</s>"))
-        ids = np.fromiter((numbers.setdefault(token, len(numbers)) for token in tokens), np.uint32)
+        ids = np.fromiter((numbers.setdefault(token, len(numbers)) for token in tokens), np.uint16)
     unknown = len(numbers)
     queries = [[numbers.get(token, unknown) for token in phrase] for phrase in phrases]
-    ids = ids.astype(np.uint16) if unknown + 2 < 1 << 16 else ids
     result = Result(build_seconds, folder_bytes(folder) / len(ids), count_seconds / len(texts))
     return result, Work(ids, unknown + 1, queries, counts.tolist())
 
@@ -141,7 +156,8 @@ def main() -> None:
     arguments = parser.parse_args()
     rows, notes = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        own, work = ours(arguments.train, arguments.test, Path(scratch, "ours"))
+        train, test = with_common_words([arguments.train, arguments.test], Path(scratch))
+        own, work = ours(train, test, Path(scratch, "ours"))
         for peer in tokengrams, infini_gram:
             name, folder = peer.__name__.replace("_", "-"), Path(scratch, peer.__name__)
             folder.mkdir()

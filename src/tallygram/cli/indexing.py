@@ -73,13 +73,15 @@ def overlap(path: str, inputs: tuple[str, ...], style: str, **settings: Any) -> 
     from tallygram.index.copies import Overlap, Span
     from tallygram.index.queries import Index
 
+    parts = Index(path).overlap_files(inputs or "-", **given(settings))
+    total = Overlap([], 0, 0)
+
     def rows() -> Iterator[Sequence[Row]]:
         nonlocal total
         for part in parts:
             total = Overlap([], total.tokens + part.tokens, total.copied + part.copied)
             yield part.spans
 
-    total, parts = Overlap([], 0, 0), Index(path).overlap_files(inputs or "-", **given(settings))
     print_rows(Span._fields, rows(), style)
     summarise(f"{total.copied:,} of {total.tokens:,} tokens ({total.share:.2%}) are copied.")
 

@@ -111,6 +111,9 @@ def token_at(data: U8, shards: Matrix, shard: int, position: int) -> int:
 @inlined
 def start_of(data: U8, shards: Matrix, shard: int, word: int) -> int:
     """The first place in `suffixes` of this word or a later one. `word` may be any number."""
-    word, bits = min(max(word, 0), column(shards, shard, WORDS)), column(shards, shard, POSITION_BITS)
+    word, bits = (
+        min(max(word, 0), column(shards, shard, WORDS)),
+        column(shards, shard, POSITION_BITS),
+    )
     start = number_at(data, column(shards, shard, STARTS) + word * bits, bits)
     return min(start, column(shards, shard, SIZE))

@@ -28,7 +28,6 @@ from tallygram.runtime.jit import inlined, kernel
 
 # Only a long run of one repeated phrase has more. Levels of middling length are then dropped.
 MOST_LEVELS = 128
-P = np.array([4., .6, 1., 0.])
 
 
 class Walk(NamedTuple):
@@ -49,14 +48,20 @@ def walk(shards: Shards, ids: I32, history: int, base: F64, interpolates: bool) 
     log10, matched = np.empty(len(ids), np.float32), np.empty(len(ids), np.int32)
     ranges, trusts = shards.empty_phrases(MOST_LEVELS + 1), np.empty(MOST_LEVELS + 1)
     lengths, counts, hits = np.zeros((3, MOST_LEVELS + 1), np.int64)
-    state = ranges.reshape(-1, RANGE_COLUMNS), search_space(), lengths, counts, hits, trusts
-    levels = _walk(*shards, ids, history, base, interpolates, *state, log10, matched, P)
+    rows, space = ranges.reshape(-1, RANGE_COLUMNS), search_space()
+    state = lengths, counts, hits, trusts
+    levels = _walk(*shards, ids, history, base, interpolates, rows, space, *state, log10, matched)
     return Walk(log10, matched, ranges[:levels], counts[:levels], trusts[:levels])
 
 
 @inlined
-def _trust(count: int, shortest: int, longest: int, P: F64) -> float:
-    return count / (count + P[0] * count ** P[1] * shortest ** P[3] / (longest - shortest + 1) ** P[2])
+def _trust(count: int, shortest: int, longest: int) -> float:
+    """The weight of a level's own frequencies.
+
+    It rests on counts alone, since these add up across shards and numbers of distinct words do not.
+    The constants were fitted to held-out English novels.
+    """
+    return count / (count + 4 * count**0.7 * shortest / (longest - shortest + 1) ** 1.25)
 
 
 @kernel
@@ -75,7 +80,6 @@ def _walk(
     trusts: Out[F64],
     log10: Out[F32],
     matched: Out[I32],
-    P: F64,
 ) -> int:
     """A level has the ranges of its shortest ending, and the length of its longest."""
     levels, width = 0, len(shards)
@@ -110,7 +114,7 @@ def _walk(
                 kept += 1
             for shard in range(width):
                 copy_range(ranges, level * width + shard, (kept - 1) * width + shard)
-            trust = _trust(hits[level], shortest, lengths[kept - 1], P)
+            trust = _trust(hits[level], shortest, lengths[kept - 1])
             trusts[kept - 1] = trust if interpolates else 1.0
         levels = kept
     return levels

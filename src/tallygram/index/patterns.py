@@ -81,7 +81,9 @@ def _extensions(
         for first, last in spans(len(words), max(BATCH_RANGES // len(shards.table), 1)):
             ngrams, ranges, _ = batch.take(parents[first:last])
             shards.extend(ranges, words[first:last])
-            longer = Matches(np.column_stack([ngrams, words[first:last]]), ranges, counts_of(ranges))
+            longer = Matches(
+                np.column_stack([ngrams, words[first:last]]), ranges, counts_of(ranges)
+            )
             if (wanted := longer.counts >= least()).any():
                 yield longer.take(wanted)
 

@@ -20,7 +20,7 @@ from tallygram.text.vocabulary import Vocabulary
 
 INTERPOLATED = "interpolated"
 # What is left to the empty context is a surprise, and common words are less often surprises.
-_FLATTENING = 0.7
+_FLATTENING = 0.75
 
 
 class IndexModel(Predictor):

@@ -92,7 +92,11 @@ class Index:
         return [row[:2] for row in self.lookup_rows(pattern, top, ignore_case, words_only)]
 
     def lookup_rows(
-        self, pattern: str, top: int | None = 10, ignore_case: bool = False, words_only: bool = False
+        self,
+        pattern: str,
+        top: int | None = 10,
+        ignore_case: bool = False,
+        words_only: bool = False,
     ) -> list[tuple[str, int, float | None]]:
         """`lookup`, with each count per million words."""
         if top is not None:
@@ -137,7 +141,7 @@ class Index:
 
     def _occurrence(self, start: int, end: int, width: int) -> Occurrence:
         shards, names, source = self._shards, self._names, self._source_at(start)
-        first, last, *_ = *names.first_tokens[source : source + 2].tolist(), self.totals.tokens
+        first, last = [*names.first_tokens[source : source + 2].tolist(), self.totals.tokens][:2]
         # Each token of the context may be a sentence of its own, with two markers.
         left = shards.tokens(max(start - 3 * width, first), start)
         right = shards.tokens(end, max(min(end + 3 * width, last), end))
@@ -215,7 +219,12 @@ class Index:
             return Overlap(found, len(batch.ids) - 2 * len(batch.numbers), covered(starts, ends))
 
         batches = read_batches(
-            passages, self.tokenizer, identify, skip_markers=True, longest=MOST_TOKENS, workers=threads
+            passages,
+            self.tokenizer,
+            identify,
+            skip_markers=True,
+            longest=MOST_TOKENS,
+            workers=threads,
         )
         return parallel_map(overlap, batches, threads)
 
@@ -225,7 +234,9 @@ class Index:
         if order is not None:
             check_range("order", order, 1)
             predictor = predictor.at_order(min(order, predictor.order))
-        return Model(predictor, self.path, partial(load, self.path, smoothing=smoothing, order=order))
+        return Model(
+            predictor, self.path, partial(load, self.path, smoothing=smoothing, order=order)
+        )
 
     def info(self) -> dict[str, Any]:
         manifest = self._manifest

@@ -43,7 +43,9 @@ def read_batches(
 
     def tokenize(passage: Passage) -> tuple[Passage, Tokens, I64]:
         sequences = tokenizer.sequences(passage.documents)
-        return passage, *without_blanks(tokenizer.scan(sequences.texts), sequences.bounds, tokenizer)
+        return passage, *without_blanks(
+            tokenizer.scan(sequences.texts), sequences.bounds, tokenizer
+        )
 
     unfinished: list[I32] = []
     last_name, last_number = "", 0
@@ -61,7 +63,11 @@ def read_batches(
             )
         whole = ids[:0]
         if len(ends):
-            whole, ids, unfinished = np.concatenate([*unfinished, ids[: ends[-1]]]), ids[ends[-1] :], []
+            whole, ids, unfinished = (
+                np.concatenate([*unfinished, ids[: ends[-1]]]),
+                ids[ends[-1] :],
+                [],
+            )
         unfinished.append(ids)
         names = [printable(display_name(origin.name)) for origin in passage.origins]
         sizes = np.diff(documents) if len(names) > 1 else np.array([len(ends)])
@@ -70,4 +76,6 @@ def read_batches(
         before[0] -= last_number if names[0] == last_name else 0
         numbers = np.arange(1, len(ends) + 1) - before[sources]
         last_name, last_number = names[-1], len(ends) - before[-1]
-        yield Batch(whole, np.append(0, ends + held), names, sources, numbers, passage.new_documents)
+        yield Batch(
+            whole, np.append(0, ends + held), names, sources, numbers, passage.new_documents
+        )

@@ -62,7 +62,9 @@ class Shards(NamedTuple):
         """The phrase, next word and count of each continuation, listed once for each shard."""
         room = np.minimum(ranges[..., HIGH] - ranges[..., LOW], self.table[:, WORDS]).sum()
         found = np.empty((3, room), np.int64)
-        rows, words, counts = found[:, : _following(*self, ranges.reshape(-1, RANGE_COLUMNS), found)]
+        rows, words, counts = found[
+            :, : _following(*self, ranges.reshape(-1, RANGE_COLUMNS), found)
+        ]
         return rows // len(self.table), words, counts
 
     def positions(self, ranges: Matrix) -> I64:

@@ -35,7 +35,9 @@ class _Piece:
 
     def sort(self) -> None:
         large = np.empty((len(self.keys) // _SMALL_GROUP + 1, 2), np.int64)
-        found = _sort_small_groups(self.keys, self.is_first, np.empty(_SMALL_GROUP, np.int64), large)
+        found = _sort_small_groups(
+            self.keys, self.is_first, np.empty(_SMALL_GROUP, np.int64), large
+        )
         for start, end in large[:found].tolist():
             self.keys[start:end].sort()
 

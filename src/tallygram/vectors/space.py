@@ -3,16 +3,14 @@
 import os
 import unicodedata
 from functools import cached_property
-from importlib import import_module
 
 import numpy as np
 
+from tallygram.api.kinds import is_network, subpackage
 from tallygram.errors import TallygramError, check_range
 from tallygram.model.sampling import most_likely
-from tallygram.runtime.files import PathLike, absolute, display_name, open_raw
+from tallygram.runtime.files import PathLike, absolute, display_name
 from tallygram.vectors import word2vec
-
-_NETWORK_MARK = b"tallygram-elman"
 
 
 class Vectors:
@@ -77,11 +75,9 @@ def load(path: PathLike) -> Vectors:
     full = absolute(path)
     if os.path.isdir(full):
         raise TallygramError(
-            f"{display_name(full)} is a folder, not vectors; `tallygram embed` makes them of a store"
+            f"{display_name(full)} is a folder, not vectors; `tallygram embed` learns them"
         )
-    with open_raw(full) as file:
-        head = file.read(4096)
-    # A word2vec file may have the mark among its words.
-    if _NETWORK_MARK in head and not word2vec.HEADER.match(head):
-        return Vectors(*import_module("tallygram.neural").embeddings(full))
+    # A word2vec file may have the network's mark among its words.
+    if is_network(full) and not word2vec.has_header(full):
+        return Vectors(*subpackage("neural").embeddings(full))
     return Vectors(*word2vec.read(full))

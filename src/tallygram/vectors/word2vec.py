@@ -18,7 +18,7 @@ from tallygram.runtime.outputs import check_new_file, compressor, new_file
 from tallygram.text.strings import Strings, as_arrow
 
 UNWRITABLE = r"^$|[ \n]"
-HEADER = re.compile(rb"(\d{1,10}) +(\d{1,6})[ \r]*\n")
+_HEADER = re.compile(rb"(\d{1,10}) +(\d{1,6})[ \r]*\n")
 _DECIMALS = re.compile(rb"[^ ]* ((?:[-+.\deE]+ ?)++)\s*")
 _BLOCK_BYTES = 1 << 20
 _Block = tuple[list[bytes], np.ndarray]
@@ -26,7 +26,7 @@ _Block = tuple[list[bytes], np.ndarray]
 
 def check_output(path: str, force: bool) -> None:
     """The format has no room for a mark of ours, so any word2vec file may be replaced."""
-    check_new_file(path, force, "a file of vectors", _has_header)
+    check_new_file(path, force, "a file of vectors", has_header)
 
 
 def write(path: PathLike, words: Sequence[str], matrix: np.ndarray, force: bool = False) -> None:
@@ -51,7 +51,7 @@ def read(path: str) -> tuple[list[str], np.ndarray]:
     """Text or binary, whatever the name."""
     name = display_name(path)
     with open_input(path) as file:
-        header = HEADER.fullmatch(file.readline(32))
+        header = _HEADER.fullmatch(file.readline(32))
         if header is None or not all(map(int, header.groups())):
             raise TallygramError(f"{name} is not a word2vec file; `tallygram embed` makes one")
         size, dimensions = map(int, header.groups())
@@ -74,9 +74,9 @@ def read(path: str) -> tuple[list[str], np.ndarray]:
     return words, np.concatenate([rows for _, rows in blocks])
 
 
-def _has_header(path: str) -> bool:
+def has_header(path: str) -> bool:
     with open_input(path) as file:
-        header = HEADER.fullmatch(file.readline(32))
+        header = _HEADER.fullmatch(file.readline(32))
         return header is not None and len(file.readline(_BLOCK_BYTES)) > 1
 
 
