@@ -16,6 +16,7 @@ from tallygram.model.families import (
 )
 from tallygram.model.layout import word_scale
 from tallygram.model.routing import constant
+from tallygram.runtime.arrays import exact_sum
 from tallygram.runtime.files import display_name
 from tallygram.store.tables import Group, Tables, word_columns
 from tallygram.text.strings import Strings
@@ -46,15 +47,16 @@ class Level:
 
 
 class CountTrie:
-    def __init__(self, tables: Tables, space: Workspace, has_fillers: bool = False) -> None:
-        self._tables, self._space, self._has_fillers = tables, space, has_fillers
+    def __init__(self, tables: Tables, space: Workspace) -> None:
+        """Tables that are not closed must have been filled."""
+        self._tables, self._space, self._has_fillers = tables, space, not tables.manifest.closed
         self.vocabulary = self._read_vocabulary()
         self.bos, self.eos, self.unk = self.vocabulary.find(Strings.of([BOS, EOS, UNK])).tolist()
 
     def levels(self, order: int) -> Iterator[Level]:
         """Levels 0 to `order`. A level's offsets are there once the next has been yielded."""
         space, manifest = self._space, self._tables.manifest
-        total = np.array([max(manifest.totals.tokens, manifest.sums["ngrams1"])])
+        total = np.array([manifest.totals.tokens])
         words = space.stored([np.array([MISSING])], np.int32)
         root = Level(0, words, space.stored([total], np.int64), None, (0, 0), words)
         # A cut table's parents are found by walking down from the top, so every level is kept.
@@ -76,6 +78,8 @@ class CountTrie:
                 if column is not None:
                     column.put(column.size, values)
             parent.offsets = space.stored([np.array([0, words.size])], np.int64)
+            listed = min(sum(map(exact_sum, space.scan(counts))), (1 << 63) - 1)
+            parent.counts = space.stored([np.array([max(parent.counts.at(0), listed)])], np.int64)
             openers = self.bos, self.bos + 1
             return Level(1, words, counts, fillers, openers, constant(words.size, 0, np.int64))
         parent.offsets = (
@@ -111,15 +115,13 @@ class CountTrie:
         return offsets_from_parents(space, rows, above[-1].size)
 
     def _found(self, parent: Level, level: Level, parents: Readable, wanted: Readable) -> Column:
-        def checked(rows: np.ndarray) -> np.ndarray:
-            if len(rows) and rows.min() == NOT_FOUND:
-                raise self._inconsistent(level.order)
-            return rows
-
         assert parent.offsets is not None
         scale = word_scale(len(self.vocabulary.words))
-        rows = find_children(self._space, parent.offsets, level.words, parents, wanted, scale)
-        return self._space.computed(mapped(checked, rows), np.int64)
+        search = find_children(self._space, parent.offsets, level.words, parents, wanted, scale)
+        rows = self._space.computed(search, np.int64)
+        if rows.least == NOT_FOUND:
+            raise self._inconsistent(level.order)
+        return rows
 
     def _read_table(
         self, order: int, names: list[str]
