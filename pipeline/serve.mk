@@ -1,0 +1,3 @@
+.PHONY: serve
+serve: $(STORE)/manifest.json $(MODEL) | $(READY) ## Serve STORE and MODEL on PORT, with the web page
+	$(TALLYGRAM) serve "$(STORE)" "$(MODEL)" --port $(PORT)

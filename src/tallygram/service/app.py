@@ -1,0 +1,87 @@
+"""Puts the routes, the page and the guard together into the application that a worker runs."""
+
+import gc
+import mimetypes
+import os
+import warnings
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from tallygram import __version__
+from tallygram.errors import TallygramError, TallygramWarning
+from tallygram.service.about_routes import add_about_routes
+from tallygram.service.catalog import Catalog
+from tallygram.service.guard import Guard
+from tallygram.service.model_routes import add_model_routes
+from tallygram.service.replies import refusal
+from tallygram.service.results import Refusal
+from tallygram.service.settings import ENVIRONMENT_VARIABLE, Settings
+from tallygram.service.store_routes import add_store_routes
+from tallygram.service.trend_routes import add_trend_routes
+
+_PAGE = Path(__file__).with_name("page")
+_MOST_REASONS = 3
+
+
+def worker_app() -> ASGIApp:
+    settings = Settings.model_validate_json(os.environ[ENVIRONMENT_VARIABLE])
+    warnings.simplefilter("ignore", TallygramWarning)  # they are about one caller's request
+    catalog = Catalog(settings.sources)
+    _load_kernels(catalog)
+    app = Guard(_application(catalog, settings), settings)
+    gc.freeze()  # else each full collection stalls requests to walk the libraries' objects
+    return app
+
+
+def _load_kernels(catalog: Catalog) -> None:
+    """So that no request spends its time limit, or blocks the event loop, on compiling."""
+    for offer in catalog.offers:
+        offer.model.explain("a b")
+        offer.model.next_words("a")
+        offer.model.generate(max_tokens=2)
+        offer.model.generate(max_tokens=2, top_k=2)
+
+
+def _application(catalog: Catalog, settings: Settings) -> FastAPI:
+    app = FastAPI(
+        title="tallygram",
+        version=__version__,
+        description="Look up n-gram counts, and score, predict and generate text.",
+        # FastAPI's own pages load their scripts from another host.
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Refusal, "description": "Refused"}},
+    )
+    for add_routes in add_model_routes, add_store_routes, add_trend_routes, add_about_routes:
+        add_routes(app.router, catalog, settings.timeout)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> Response:
+        return FileResponse(_PAGE / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def reference() -> Response:
+        return FileResponse(_PAGE / "docs.html")
+
+    @app.exception_handler(TallygramError)
+    async def bad_input(_request: Request, error: TallygramError) -> Response:
+        return refusal(400, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_form(_request: Request, error: RequestValidationError) -> Response:
+        reasons = []
+        for problem in error.errors()[:_MOST_REASONS]:
+            place = ".".join(str(part) for part in problem["loc"] if part != "query")
+            reason = problem["msg"].removeprefix("Value error, ")
+            reasons.append(f"{place}: {reason}" if place else reason)
+        return refusal(422, "; ".join(reasons))
+
+    # Windows' registry may call scripts plain text, which browsers refuse to run as modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    return app

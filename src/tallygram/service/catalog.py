@@ -1,0 +1,78 @@
+"""The stores and models that one worker serves. Requests choose among them by name only."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from fastapi import HTTPException
+
+from tallygram.api.loading import load, opened
+from tallygram.api.model import Model
+from tallygram.api.store import Store
+from tallygram.errors import TallygramError
+from tallygram.model.layout import MLE, STUPID_BACKOFF
+from tallygram.service.settings import Source
+
+
+class Offer(NamedTuple):
+    name: str
+    # What else a request may call it: its store's name, or its file's without the ending.
+    alias: str
+    model: Model
+    # A mapped file answers in microseconds; a store may first have to read Parquet.
+    is_mapped: bool
+
+
+class Catalog:
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self.stores: dict[str, Store] = {}
+        offers = []
+        for source in sources:
+            content = opened(source.path)
+            if isinstance(content, Store):
+                self.stores[source.name] = content
+                offers += _offers_of_store(source, content)
+            else:
+                offers.append(Offer(source.name, PurePath(source.name).stem, content, True))
+        # The first is the default, so built models go before look-ups.
+        self.offers = sorted(offers, key=lambda offer: not offer.is_mapped)
+
+    def store(self, name: str | None) -> Store:
+        if not self.stores:
+            raise HTTPException(404, "this needs counts, and the service was given no store")
+        if name is not None and name not in self.stores:
+            raise HTTPException(404, f"no store {name!r}; choose from {', '.join(self.stores)}")
+        return self.stores[name or next(iter(self.stores))]
+
+    def offer(self, name: str | None, smoothing: str | None, order: int | None = None) -> Offer:
+        for offer in self.offers:
+            is_named = name in (None, offer.name, offer.alias)
+            if is_named and smoothing in (None, offer.model.smoothing):
+                return offer if order is None else offer._replace(model=offer.model.at_order(order))
+        wanted = f" {name!r}" * (name is not None) + f" with {smoothing!r}" * (
+            smoothing is not None
+        )
+        held = ", ".join(f"{offer.name} ({offer.model.smoothing})" for offer in self.offers)
+        raise HTTPException(404, f"no model{wanted}; the service has {held or 'none'}")
+
+    def described(self) -> dict[str, Any]:
+        return {
+            "stores": [_described(name, store) for name, store in self.stores.items()],
+            "models": [_described(offer.name, offer.model) for offer in self.offers],
+        }
+
+
+def _offers_of_store(source: Source, store: Store) -> list[Offer]:
+    models = [(load(source.compiled), True)] if source.compiled else []
+    with suppress(TallygramError):  # imported counts may lack the lower orders
+        models += [(store.model(smoothing), False) for smoothing in (STUPID_BACKOFF, MLE)]
+    return [
+        Offer(f"{source.name}:{model.smoothing}", source.name, model, is_mapped)
+        for model, is_mapped in models
+    ]
+
+
+def _described(name: str, content: Store | Model) -> dict[str, Any]:
+    """Without the path, which is no business of a caller's."""
+    return {"name": name, **{key: value for key, value in content.info().items() if key != "path"}}

@@ -1,0 +1,42 @@
+"""Things to try, drawn from the data being served. Each is cheap at any size of store."""
+
+from tallygram.api.model import Model
+from tallygram.api.store import Store
+from tallygram.service.lanes import Job
+from tallygram.service.spelling import as_pattern
+
+_SEEDS = 24
+
+
+def from_store(store: Store, job: Job) -> dict[str, list[str]]:
+    def commonest(pattern: str, top: int) -> list[list[str]]:
+        rows = store.lookup_table(pattern, top, words_only=True, cursor_hook=job.watch)
+        return [row[0].split(" ") for row in rows.fetchall()]
+
+    tokenizer, orders = store.tokenizer, store.manifest.orders
+    words = [word for (word,) in commonest("*", 300)] if 1 in orders else []
+    # The commonest words are mere grammar; the longer of the common ones say more of a corpus.
+    telling = sorted(words, key=lambda word: -min(len(word), 6))[:6]
+    searches = ["*"] if words else [" ".join("*" * orders[0])]
+    if words and 2 in orders:
+        searches += [as_pattern(tokenizer, [word], False, True) for word in telling[:2]]
+        searches += [as_pattern(tokenizer, [word], True, False) for word in telling[2:3]]
+        for pair in commonest(as_pattern(tokenizer, words[:1], False, True), 2):
+            searches += [as_pattern(tokenizer, pair, False, True)] * (3 in orders)
+    plain = [word for word in telling if word.isalpha()]
+    trends = [", ".join(plain[:3])] if plain else []
+    if len(plain) > 1:
+        trends += [f"({plain[-2]} / {plain[-1]})"] + [f"{plain[0]} *"] * (2 in orders)
+    return {"searches": searches, "trends": trends if store.info().get("years") else []}
+
+
+def from_model(model: Model, job: Job) -> dict[str, list[str]]:
+    drawn = {}
+    for seed in range(_SEEDS):
+        job.check()
+        text = model.generate(seed=seed, max_tokens=60, temperature=0.8)
+        drawn[text] = text.split()
+    # Those of a handy length that open with a word, not a quotation mark.
+    best = sorted(filter(None, drawn), key=lambda t: (not t[0].isalpha(), abs(len(drawn[t]) - 9)))
+    prompts = dict.fromkeys(" ".join(drawn[text][:2])[:24] for text in best)
+    return {"sentences": best[:3], "prompts": list(prompts)[:4]}

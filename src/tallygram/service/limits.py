@@ -1,0 +1,16 @@
+"""How much one request may ask for. `/api/info` reports these, and docs/service.md lists them."""
+
+from typing import NamedTuple
+
+
+class Limits(NamedTuple):
+    body_bytes: int = 2 << 20
+    batch: int = 10_000
+    # Detail is worked out a token at a time in Python, so it gets a far lower limit.
+    detailed_characters: int = 10_000
+    query_characters: int = 2_000
+    results: int = 1_000
+    generated_tokens: int = 2_000
+
+
+LIMITS = Limits()

@@ -1,0 +1,102 @@
+// A line chart of values by year, read by pointer or by keyboard.
+
+import { element, shape } from "./dom.js";
+
+const COLOURS = 8;
+const MARGIN = { top: 12, right: 18, bottom: 28, left: 56 };
+const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
+
+/** About `count` round numbers that span the range. */
+function ticks(low, high, count, leastStep = 0) {
+  const rough = Math.max((high - low) / count, leastStep) || 1;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
+function styleOf(index) {
+  return { "--colour": `var(--series-${index % COLOURS})`, class: index < COLOURS ? "series" : "series dashed" };
+}
+
+export function lineChart(firstYear, lines, format) {
+  const last = lines[0].values.length - 1;
+  const values = lines.flatMap((line) => line.values);
+  const levels = ticks(values.reduce((a, b) => Math.min(a, b), 0), values.reduce((a, b) => Math.max(a, b), 0), 5);
+  const svg = shape("svg", { "aria-hidden": "true" });
+  const marker = shape("g");
+  const tip = element("div", { class: "tip", hidden: "" });
+  const plot = element("div", {
+    class: "plot", tabindex: 0, role: "slider", "aria-label": "Year",
+    "aria-valuemin": firstYear, "aria-valuemax": firstYear + last, "aria-valuenow": firstYear + last,
+  }, svg, tip);
+  let chosen = last;
+
+  const span = () => plot.clientWidth - MARGIN.left - MARGIN.right;
+  const x = (place) => MARGIN.left + span() * (last ? place / last : 0.5);
+  const y = (value) => {
+    const share = (levels.at(-1) - value) / (levels.at(-1) - levels[0]);
+    return MARGIN.top + share * (plot.clientHeight - MARGIN.top - MARGIN.bottom);
+  };
+  const dot = (line, index, place) =>
+    shape("circle", { ...styleOf(index), cx: x(place), cy: y(line.values[place]), r: 4 });
+
+  function draw() {
+    const years = ticks(firstYear, firstYear + last, Math.max(span() / 60, 1), 1)
+      .filter((year) => year >= firstYear && year <= firstYear + last);
+    svg.replaceChildren(
+      ...levels.flatMap((level) => [
+        shape("line", { x1: MARGIN.left, x2: MARGIN.left + span(), y1: y(level), y2: y(level) }),
+        shape("text", { x: MARGIN.left - 8, y: y(level) + 4, "text-anchor": "end" }, format(level)),
+      ]),
+      ...years.map((year) =>
+        shape("text", { x: x(year - firstYear), y: plot.clientHeight - 8, "text-anchor": "middle" }, `${year}`)),
+      ...lines.map((line, index) => {
+        const points = line.values.map((value, place) => `${x(place)},${y(value)}`).join(" ");
+        return last ? shape("polyline", { ...styleOf(index), points }) : dot(line, index, 0);
+      }),
+      marker,
+    );
+  }
+
+  function point(place) {
+    chosen = Math.min(Math.max(place, 0), last);
+    marker.replaceChildren(
+      shape("line", { class: "cursor", x1: x(chosen), x2: x(chosen), y1: y(levels[0]), y2: MARGIN.top }),
+      ...lines.map((line, index) => dot(line, index, chosen)),
+    );
+    const ranked = [...lines.entries()].sort(([, a], [, b]) => b.values[chosen] - a.values[chosen]);
+    tip.replaceChildren(
+      element("strong", {}, `${firstYear + chosen}`),
+      ...ranked.map(([index, line]) =>
+        element("div", styleOf(index), line.name, element("b", {}, format(line.values[chosen])))),
+    );
+    tip.hidden = false;
+    const left = chosen > last / 2 ? x(chosen) - tip.offsetWidth - 12 : x(chosen) + 12;
+    tip.style.left = `${Math.max(Math.min(left, plot.clientWidth - tip.offsetWidth), 0)}px`;
+    const spoken = ranked.map(([, line]) => `${line.name} ${format(line.values[chosen])}`);
+    plot.setAttribute("aria-valuenow", firstYear + chosen);
+    plot.setAttribute("aria-valuetext", `${firstYear + chosen}: ${spoken.join(", ")}`);
+  }
+
+  function clear() {
+    marker.replaceChildren();
+    tip.hidden = true;
+  }
+
+  for (const type of ["pointermove", "pointerdown"]) {
+    plot.addEventListener(type, ({ clientX }) =>
+      point(Math.round((last * (clientX - plot.getBoundingClientRect().left - MARGIN.left)) / span())));
+  }
+  plot.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && clear());
+  plot.addEventListener("focus", () => point(chosen));
+  plot.addEventListener("blur", clear);
+  plot.addEventListener("keydown", (event) => {
+    if (!(event.key in KEY_STEPS)) return;
+    event.preventDefault();
+    point(chosen + KEY_STEPS[event.key]);
+  });
+  new ResizeObserver(draw).observe(plot);
+  const legend = lines.map((line, index) => element("li", styleOf(index), line.name));
+  return element("div", {}, plot, element("ul", { class: "legend" }, legend));
+}

@@ -1,0 +1,20 @@
+// Numbers and names as a reader wants them.
+
+const METHODS = {
+  "kneser-ney": "Kneser-Ney",
+  "stupid-backoff": "Stupid backoff",
+  mle: "Maximum likelihood",
+};
+
+export const whole = (number) => number.toLocaleString("en");
+export const method = (model) => METHODS[model.smoothing] ?? model.smoothing;
+
+export function rounded(number, digits = 3) {
+  if (number !== 0 && Math.abs(number) < 1e-6) return number.toExponential(digits - 1);
+  return number.toLocaleString("en", { maximumSignificantDigits: digits });
+}
+
+export const percent = (share, digits = 3) => `${rounded(100 * share, digits)}%`;
+
+/** The service sends the log of an impossible event as null. */
+export const logarithm = (log10) => (log10 === null ? "−∞" : log10.toFixed(2).replace("-", "−"));

@@ -1,0 +1,81 @@
+// Predict: suggestions while typing, the tree of continuations, and generated text.
+
+import { get, post } from "./api.js";
+import { button, element, failure } from "./dom.js";
+import { method, percent } from "./format.js";
+import { tree } from "./tree.js";
+import { lacksModel } from "./view.js";
+
+const SUGGESTIONS = 8;
+const BRANCHES = 5;
+const SAMPLES = 3;
+const UNFINISHED_WORD = /[\p{L}\p{M}\p{N}'’]+$/u;
+
+/** Completions of the word being typed, or else the words that may follow the text. */
+async function suggestions(view, text, model, next) {
+  const hasWords = ["words", "whitespace"].includes(model.tokenizer);
+  const begun = (hasWords && text.match(UNFINISHED_WORD)?.[0]) || "";
+  let context = text.slice(0, text.length - begun.length);
+  let words = await next(context, SUGGESTIONS, begun);
+  if (begun && !words.length) words = await next((context = text), SUGGESTIONS);
+  const chips = words.filter(({ append }) => append).map(({ word, probability, append }, index) =>
+    button({
+      class: "suggestion",
+      "data-first": index === 0 ? "" : null,
+      onclick() {
+        const stem = append.startsWith(" ") || !hasWords || /^[\p{L}\p{N}]/u.test(append) ? context : context.trimEnd();
+        view.go({ q: stem + append + (hasWords ? " " : ""), open: "" });
+      },
+    }, word, element("small", {}, percent(probability, 2))));
+  return element("div", { class: "suggestions", role: "group", "aria-label": "Suggestions" }, chips);
+}
+
+async function write({ q, temperature, seed }, choice, signal) {
+  const samples = Array.from({ length: Number(temperature) ? SAMPLES : 1 }, async (_, index) => {
+    const options = { prompt: q, temperature, seed: Number(seed) + index, max_tokens: 60 };
+    const { text } = (await post("api/generate", { ...choice, ...options }, signal)).results[0];
+    const prompt = text.startsWith(q.trimEnd()) ? q.trimEnd() : "";
+    return element("p", { class: "sample" }, element("b", {}, prompt), text.slice(prompt.length) || (prompt ? "" : "(an empty sentence)"));
+  });
+  const content = await Promise.all(samples).catch((error) => [failure(error)]);
+  if (!signal.aborted) document.getElementById("generated").replaceChildren(...content);
+}
+
+function showTemperature(view) {
+  const { value } = view.form.elements.temperature;
+  document.getElementById("temperature").textContent = Number(value).toFixed(1);
+}
+
+async function render(view, values, signal) {
+  const model = view.info.models.find(({ name }) => name === values.model);
+  const choice = { model: model.name, order: Math.min(values.order, model.order) };
+  const next = async (context, top, starts_with) =>
+    (await get("api/next", { ...choice, context, top, starts_with }, signal)).results;
+  // The likeliest branch starts open, to show that branches open. "none" is all shut.
+  const open = new Set((values.open || "0").split("-"));
+  open.delete("none");
+  const changed = () => view.remember({ open: [...open].join("-") || "none" });
+  showTemperature(view);
+  write(values, choice, signal);
+  const [chips, branches] = await Promise.all([
+    suggestions(view, values.q, model, next),
+    tree(values.q, (context) => next(context, BRANCHES), open, changed),
+  ]);
+  const title = values.q.trim() ? "How it may go on" : "How a sentence may start";
+  const hint = element("small", {}, "Choose a word to unfold what follows it");
+  return [chips, element("div", { class: "card" }, element("h2", {}, title, hint), branches)];
+}
+
+export default {
+  render,
+  examples: (found) => found.prompts?.map((prompt) => `${prompt} `),
+  lacks: lacksModel,
+  setUp(view) {
+    view.offer("model", view.info.models.map((model) => [model.name, `${method(model)} (${model.name.split(":")[0]})`]));
+    view.offerOrders();
+    view.input.addEventListener("input", () => (view.form.elements.open.value = ""));
+    view.form.elements.temperature.addEventListener("input", () => showTemperature(view));
+    document.getElementById("again").addEventListener("click", () =>
+      view.go({ seed: Number(view.form.elements.seed.value) + SAMPLES }));
+  },
+};

@@ -1,0 +1,96 @@
+// Score: each word coloured by surprise, under every model side by side.
+
+import { post } from "./api.js";
+import { button, element, notice, table } from "./dom.js";
+import { logarithm, method, percent, rounded } from "./format.js";
+import { lacksModel } from "./view.js";
+
+// A word of one chance in a million, or less, gets the strongest colour.
+const MOST_SURPRISING_LOG10 = -6;
+
+const quoted = (text) => element("span", { class: "gram" }, text);
+
+function summary(model, { log10, tokens, oov }) {
+  if (log10 === null) return "impossible: some n-gram was never seen";
+  const parts = [`log₁₀ ${logarithm(log10)}`];
+  if (model.smoothing === "stupid-backoff") parts.push("a score, not a probability");
+  else if (tokens) parts.push(`perplexity ${rounded(10 ** (-log10 / tokens))}`);
+  if (oov) parts.push(`${oov} unknown`);
+  return parts.join(" · ");
+}
+
+/** The back-offs and the match, whose logs add up to the word's. */
+function working(word) {
+  const rows = word.backoffs.map(({ history, log10 }) => [
+    ["Not seen after ", quoted(history), ", so back off"],
+    logarithm(log10),
+  ]);
+  if (word.log10 === null) {
+    rows.push([word.oov ? "The word was never seen" : ["Only ", quoted(word.ngram), " was seen"], ""]);
+  } else {
+    const paid = word.backoffs.reduce((sum, { log10 }) => sum + log10, 0);
+    const found = word.oov ? "An unknown word, scored as " : `Matched the ${word.matched}-gram `;
+    rows.push([[found, quoted(word.ngram)], logarithm(word.log10 - paid)]);
+  }
+  const total = word.log10 === null ? "Impossible" : `In all, ${percent(10 ** word.log10)}`;
+  rows.push([total, logarithm(word.log10)]);
+  return table([["How ", quoted(word.token), " was scored"], "log₁₀"], rows, { class: "working" });
+}
+
+function token(word, onclick) {
+  return button({
+    class: word.log10 === null ? "token impossible" : "token",
+    "--surprise": Math.min(Math.max((word.log10 ?? 0) / MOST_SURPRISING_LOG10, 0), 1),
+    "aria-label": `${word.token}, log ${logarithm(word.log10)}`,
+    title: `${word.ngram}: ${logarithm(word.log10)}`,
+    onclick,
+  }, element("span", {}, word.token), element("small", {}, word.oov ? "?" : `${word.matched}`));
+}
+
+function panel(model, result, choose) {
+  const tokens = result.words.map((word, index) => token(word, () => choose(index)));
+  const detail = element("div");
+  const card = element("div", { class: "card" },
+    element("h2", {}, method(model), element("small", {}, model.name)),
+    element("p", { class: "summary" }, summary(model, result)),
+    element("div", { class: "tokens" }, tokens),
+    detail);
+
+  function select(chosen) {
+    tokens.forEach((node, index) => node.setAttribute("aria-pressed", index === chosen));
+    detail.replaceChildren(result.words[chosen] ? working(result.words[chosen]) : "");
+  }
+  return { card, select };
+}
+
+function key() {
+  return element("p", { class: "key" },
+    element("span", {}, "expected", element("span", { class: "ramp" }), "one in a million"),
+    element("span", {}, "The small number is the length of the n-gram that matched."));
+}
+
+async function render(view, { q, order, word }, signal) {
+  if (!q.trim()) return notice("Nothing scored yet", "Type a sentence, or pick one of the model's own above.");
+  const { models } = view.info;
+  const replies = await Promise.all(models.map((model) =>
+    post("api/score", { texts: [q], words: true, model: model.name, order: Math.min(order, model.order) }, signal)));
+  const panels = models.map((model, index) => panel(model, replies[index].results[0], (chosen) => {
+    select(chosen);
+    view.remember({ word: chosen });
+  }));
+  const select = (chosen) => panels.forEach((each) => each.select(chosen));
+  const scores = replies[0].results[0].words.map(({ log10 }) => log10 ?? -Infinity);
+  const isChosen = word !== "" && word in scores;
+  select(isChosen ? Number(word) : scores.indexOf(Math.min(...scores)));
+  return [element("div", { class: "panels" }, panels.map(({ card }) => card)), key()];
+}
+
+export default {
+  render,
+  examples: (found) => found.sentences,
+  lacks: lacksModel,
+  setUp(view) {
+    view.offerOrders();
+    view.input.addEventListener("input", () => (view.form.elements.word.value = ""));
+  },
+};

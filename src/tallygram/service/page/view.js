@@ -1,0 +1,124 @@
+// What all views share: the form, the URL, the examples, and showing only the latest answer.
+
+import { get } from "./api.js";
+import { button, element, failure, notice } from "./dom.js";
+import * as state from "./state.js";
+
+const TYPING_PAUSE_MS = 120;
+
+export class View {
+  /** `kind` has `examples`, `lacks(info)`, `render(view, values, signal)` and perhaps `setUp`. */
+  constructor(name, kind, info) {
+    Object.assign(this, { name, kind, info, lacking: kind.lacks(info) });
+    this.section = document.getElementById(name);
+    this.form = this.section.querySelector("form");
+    this.output = this.section.querySelector(".output");
+    this.input = this.form.elements.q;
+    if (this.lacking) {
+      const heading = this.section.querySelector("h1");
+      this.section.replaceChildren(heading, notice(...this.lacking));
+      return;
+    }
+    kind.setUp?.(this);
+    this.form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.go();
+    });
+    this.section.addEventListener("change", ({ target }) => {
+      if (target !== this.input) this.go();
+    });
+    if ("live" in this.form.dataset) this.input.addEventListener("input", () => this.#typed());
+  }
+
+  /** Fills a menu from [value, label] pairs. With only one, there is nothing to choose. */
+  offer(name, choices) {
+    const menu = this.form.elements[name];
+    menu.append(...choices.map(([value, label]) => element("option", { value }, label)));
+    menu.parentElement.hidden = choices.length < 2;
+  }
+
+  offerStores(stores) {
+    this.offer("store", stores.map(({ name }) => [name, name]));
+  }
+
+  offerOrders() {
+    const highest = Math.max(...this.info.models.map((model) => model.order));
+    const orders = Array.from({ length: highest }, (_, index) => highest - index);
+    this.offer("order", orders.map((order) => [order, `${order}-grams`]));
+  }
+
+  get address() {
+    return this.lacking ? `?view=${this.name}` : state.address(this.name, this.form);
+  }
+
+  show() {
+    this.section.hidden = false;
+    if (this.lacking) return;
+    state.restore(this.form);
+    this.#render();
+  }
+
+  hide() {
+    this.section.hidden = true;
+    clearTimeout(this.pause);
+    this.pending?.abort();
+  }
+
+  /** A step that the Back button undoes. */
+  go(changes = {}) {
+    if (this.address !== location.search || Object.keys(changes).length) {
+      history.pushState(null, "", location.search);
+    }
+    this.remember(changes);
+    this.#render();
+  }
+
+  /** Puts changes in the URL, without drawing anew. */
+  remember(changes = {}) {
+    for (const [name, value] of Object.entries(changes)) this.form.elements[name].value = value;
+    history.replaceState(null, "", this.address);
+  }
+
+  #typed() {
+    clearTimeout(this.pause);
+    this.pending?.abort();
+    this.pause = setTimeout(() => {
+      this.remember();
+      this.#render();
+    }, TYPING_PAUSE_MS);
+  }
+
+  async #render() {
+    clearTimeout(this.pause);
+    this.pending?.abort();
+    const { signal } = (this.pending = new AbortController());
+    const values = state.read(this.form);
+    document.title = [values.q.trim(), this.name, "tallygram"].filter(Boolean).join(" · ");
+    this.#suggest(values);
+    this.output.setAttribute("aria-busy", "true");
+    const content = await this.kind.render(this, values, signal).catch(failure);
+    if (signal.aborted) return;
+    const hadFocus = this.output.contains(document.activeElement);
+    this.output.replaceChildren(...[content].flat());
+    this.output.setAttribute("aria-busy", "false");
+    if (hadFocus) this.output.querySelector("[data-first]")?.focus({ preventScroll: true });
+  }
+
+  async #suggest({ store, model }) {
+    const choice = `${store} ${model}`;
+    if (choice === this.examplesFor) return;
+    this.examplesFor = choice;
+    // The view is of use without examples, and reports the same failure itself.
+    const found = await get("api/examples", { store, model }).catch(() => ({}));
+    if (choice !== this.examplesFor) return;
+    const texts = this.kind.examples(found) ?? [];
+    const chips = texts.map((q) => button({ class: "chip", onclick: () => this.go({ q }) }, q));
+    this.section.querySelector(".examples").replaceChildren(texts.length ? "Try" : "", ...chips);
+    this.input.placeholder = texts[1] ?? texts[0] ?? "";
+  }
+}
+
+/** Why a view that needs a model cannot be shown, if it cannot. */
+export function lacksModel({ models }) {
+  if (!models.length) return ["No model is being served", "These counts lack the lower orders that a model needs."];
+}

@@ -1,0 +1,105 @@
+"""What each route accepts, with its limits. The descriptions appear in the OpenAPI document."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from tallygram.service.limits import LIMITS
+
+Phrase = Annotated[str, Field(max_length=LIMITS.query_characters)]
+Top = Annotated[int, Field(ge=1, le=LIMITS.results, description="How many results.")]
+Bos = Annotated[bool, Field(description="Whether the text starts a sentence.")]
+Format = Literal["json", "csv"]
+IgnoreCase = Annotated[bool, Field(description="Match any letter case.")]
+YearSmoothing = Annotated[
+    int, Field(ge=0, le=1000, description="Average over this many years on each side.")
+]
+
+
+class _Strict(BaseModel):
+    # A misspelt option would otherwise give a plausible, wrong answer.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class StoreChoice(_Strict):
+    store: str | None = Field(None, description="A name from /api/info. Default: the first.")
+
+
+class ModelChoice(_Strict):
+    model: str | None = Field(None, description="A name from /api/info. Default: the first.")
+    smoothing: str | None = Field(None, description="kneser-ney, stupid-backoff or mle.")
+    order: int | None = Field(None, description="Ignore n-grams longer than this.")
+
+
+class Lookup(StoreChoice):
+    q: Phrase = Field(description="A phrase, in which * is any token.", examples=["of the *"])
+    top: Top = 10
+    ignore_case: IgnoreCase = False
+    words_only: bool = Field(False, description="Let * match no punctuation or markers.")
+    format: Format = "json"
+
+
+class Count(StoreChoice):
+    texts: list[str] = Field(
+        max_length=LIMITS.batch, description="The phrases to count.", examples=[["of the", "the"]]
+    )
+
+
+class Trend(StoreChoice):
+    q: Phrase = Field(description="In the Ngram Viewer's syntax.", examples=["war, peace"])
+    years: str | None = Field(None, description="As in 1800-2019. Default: all.")
+    smoothing: YearSmoothing = 3
+    ignore_case: IgnoreCase = False
+
+
+class ViewerTrend(BaseModel):
+    """Google's names. Its clients send other parameters too, which are ignored."""
+
+    content: Phrase = Field(description="The query.", examples=["war, peace"])
+    year_start: int | None = None
+    year_end: int | None = None
+    corpus: str | None = Field(None, description="A store's name; any other means the first.")
+    smoothing: YearSmoothing = 3
+    case_insensitive: IgnoreCase = False
+
+
+class Score(ModelChoice):
+    texts: list[str] = Field(
+        max_length=LIMITS.batch, description="Each is one sequence.", examples=[["It was late."]]
+    )
+    words: bool = Field(False, description="Add each token's detail.")
+    bos: Bos = True
+    eos: bool = Field(True, description="Whether to score the end of the sentence.")
+
+    @model_validator(mode="after")
+    def _limit_detail(self) -> Self:
+        if self.words and sum(len(text) + 1 for text in self.texts) > LIMITS.detailed_characters:
+            raise ValueError(
+                f"each token's detail is given for {LIMITS.detailed_characters:,} characters "
+                "at most; send less text"
+            )
+        return self
+
+
+class Next(ModelChoice):
+    context: Phrase = Field("", description="The text so far.", examples=["It was"])
+    top: Top = 10
+    starts_with: Phrase = Field("", description="Only words that begin so.")
+    bos: Bos = True
+
+
+class Generate(ModelChoice):
+    prompt: Phrase = Field("", description="The text to continue.", examples=["It was"])
+    sentences: int = Field(1, ge=1)
+    max_tokens: int = Field(200, ge=1, description="For each sentence.")
+    seed: int | None = Field(None, description="The same seed gives the same text.")
+    temperature: float = Field(1.0, ge=0, description="0 takes the likeliest word.")
+    top_k: int | None = Field(None, ge=1, le=1 << 31, description="Draw from the k likeliest.")
+    top_p: float | None = Field(None, gt=0, le=1, description="Draw from the likeliest share.")
+    bos: Bos = True
+
+    @model_validator(mode="after")
+    def _limit_length(self) -> Self:
+        if self.sentences * self.max_tokens > LIMITS.generated_tokens:
+            raise ValueError(f"sentences × max_tokens may be {LIMITS.generated_tokens:,} at most")
+        return self

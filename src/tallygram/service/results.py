@@ -1,0 +1,102 @@
+"""What each route returns, for the OpenAPI document. The tests hold the replies to these."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+Log10 = Annotated[float | None, Field(description="Null if impossible.")]
+Cut = Annotated[bool, Field(description='If so, a count of zero means "below the cut".')]
+
+
+class Refusal(BaseModel):
+    detail: str = Field(description="The reason, and the way out.")
+
+
+class Info(BaseModel):
+    version: str
+    stores: list[dict[str, Any]]
+    models: list[dict[str, Any]]
+    queries: list[dict[str, Any]]
+    limits: dict[str, float]
+
+
+class Examples(BaseModel):
+    searches: list[str]
+    trends: list[str]
+    sentences: list[str]
+    prompts: list[str]
+
+
+class Counted(BaseModel):
+    ngram: str
+    count: int
+
+
+class Counts(BaseModel):
+    results: list[Counted]
+    cut: Cut
+
+
+class Match(Counted):
+    per_million: float | None
+    extend: str | None = Field(description="The pattern that finds what follows.")
+
+
+class Matches(BaseModel):
+    results: list[Match]
+    cut: Cut
+
+
+class Rows(BaseModel):
+    results: list[dict[str, Any]]
+    cut: Cut
+
+
+class Series(BaseModel):
+    ngram: str
+    parent: str
+    type: str
+    timeseries: list[float]
+
+
+class Backoff(BaseModel):
+    history: str
+    log10: Log10
+
+
+class Word(BaseModel):
+    token: str
+    log10: Log10
+    matched: int
+    oov: bool
+    ngram: str
+    backoffs: list[Backoff]
+
+
+class Scored(BaseModel):
+    log10: Log10
+    tokens: int
+    oov: int
+    words: list[Word] | None = Field(None, description="Only on request.")
+
+
+class Scores(BaseModel):
+    results: list[Scored]
+
+
+class Suggestion(BaseModel):
+    word: str
+    probability: float
+    append: str = Field(description="The word as text to add to the context, with any space.")
+
+
+class Suggestions(BaseModel):
+    results: list[Suggestion]
+
+
+class Sentence(BaseModel):
+    text: str
+
+
+class Sentences(BaseModel):
+    results: list[Sentence]

@@ -1,0 +1,51 @@
+"""Names the paths to serve, and compiles what needs it once, into files that all workers map."""
+
+import os
+from collections.abc import Sequence
+
+import tallygram
+from tallygram.api.loading import MOST_COMPILED_ON_THE_SPOT, is_folder, opened
+from tallygram.errors import TallygramError, note
+from tallygram.model.file import is_model
+from tallygram.runtime.files import absolute
+from tallygram.service.settings import Source
+
+
+def prepare(paths: Sequence[str], scratch: str, compile_stores: bool) -> list[Source]:
+    full_paths = list(dict.fromkeys(map(absolute, paths)))
+    has_only_stores = all(map(is_folder, full_paths))
+    sources: list[Source] = []
+    for number, path in enumerate(full_paths):
+        source = Source(name=_free_name(path, sources), path=path)
+        output = os.path.join(scratch, f"{number}.tgm")
+        if os.path.isfile(path) and not is_model(path):  # an ARPA file
+            tallygram.build(path, output, progress=True).close()
+            source.path = output
+        opened(source.path).close()  # a bad path fails here with one message, not in each worker
+        if has_only_stores and compile_stores:
+            source.compiled = _kneser_ney(source, output)
+        sources.append(source)
+    return sources
+
+
+def _free_name(path: str, sources: list[Source]) -> str:
+    taken, base = {source.name for source in sources}, os.path.basename(path.rstrip("/"))
+    names = [base, *(f"{base}-{number}" for number in range(2, len(taken) + 2))]
+    return next(name for name in names if name not in taken)
+
+
+def _kneser_ney(source: Source, output: str) -> str | None:
+    with tallygram.open(source.path) as store:
+        if (size := sum(store.info()["ngrams"])) > MOST_COMPILED_ON_THE_SPOT:
+            note(
+                f"{source.name} has {size:,} n-grams, too many to compile at start. For "
+                "Kneser-Ney, run `tallygram build` once and serve the model beside the store."
+            )
+            return None
+        note(f"Compiling Kneser-Ney for {source.name}; serve a built model too to skip this.")
+        try:
+            store.build(output, progress=True).close()
+        except TallygramError as error:  # its counts are still worth serving
+            note(f"No Kneser-Ney model: {error}")
+            return None
+    return output

@@ -1,0 +1,35 @@
+"""Writes tokens back as text that the same tokenizer will cut the same way."""
+
+from tallygram.text.tokenizer import Tokenizer
+from tallygram.text.vocabulary import BOS, EOS
+
+
+def as_pattern(tokenizer: Tokenizer, tokens: list[str], before: bool, after: bool) -> str:
+    """The tokens, with a wildcard `before` or `after` them."""
+    if tokenizer.definition:
+        text = BOS * (BOS in tokens) + tokenizer.join([token for token in tokens if token != BOS])
+    else:
+        text = tokenizer.join(tokens) if tokenizer.name == "chars" else " ".join(tokens)
+    pieces = ["*"] * before + [text.replace("*", r"\*")] + ["*"] * after
+    return ("" if tokenizer.name == "chars" else " ").join(pieces)
+
+
+def extension(tokenizer: Tokenizer, ngram: str, order: int) -> str | None:
+    """The pattern for what follows an n-gram. At the store's order, its first token gives way."""
+    tokens = ngram.split(" ")
+    if order == 1 or tokens[-1] == EOS:
+        return None
+    return as_pattern(tokenizer, tokens[1 - order :], before=False, after=True)
+
+
+def additions(tokenizer: Tokenizer, context: str, words: list[str]) -> list[str]:
+    """What to add to the context for each word to come next."""
+    given = [token for token in tokenizer.phrase(context) if token not in (BOS, EOS)][-3:]
+    opening = tokenizer.join(given)
+
+    def addition(word: str) -> str:
+        joined = tokenizer.join([*given, word])
+        text = joined[len(opening) :] if joined.startswith(opening) else f" {word}"
+        return text.lstrip(" ") if context.endswith(" ") and tokenizer.name != "chars" else text
+
+    return ["" if word == EOS else addition(word) for word in words]

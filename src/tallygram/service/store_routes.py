@@ -1,0 +1,113 @@
+"""The routes that use a store: lookup, count and the named queries. None takes SQL."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+
+from tallygram.api.store import Store
+from tallygram.errors import TallygramError
+from tallygram.service import requests, results
+from tallygram.service.bodies import BodyRoute
+from tallygram.service.catalog import Catalog
+from tallygram.service.lanes import Job, Lane
+from tallygram.service.limits import LIMITS
+from tallygram.service.replies import csv_reply, json_reply
+from tallygram.service.spelling import extension
+from tallygram.store import queries
+from tallygram.store.sql import plain_errors
+from tallygram.store.tables import across_swaps
+
+Table = tuple[list[str], Sequence[Sequence[Any]]]
+
+
+def add_store_routes(router: APIRouter, catalog: Catalog, timeout: float) -> None:
+    # A known first word narrows a search to a few row groups; other SQL may read whole tables.
+    seeks, scans = Lane("seeks", timeout), Lane("scans", timeout)
+
+    async def count(body: requests.Count) -> Response:
+        """How often each phrase occurs."""
+        store = catalog.store(body.store)
+        counts = await seeks.run(lambda _: store.count_batch(body.texts).tolist())
+        return _reply(store, (["ngram", "count"], list(zip(body.texts, counts, strict=True))))
+
+    BodyRoute.add(router, "/api/count", count, results.Counts)
+
+    @router.get("/api/lookup", response_model=results.Matches)
+    async def lookup(query: Annotated[requests.Lookup, Query()]) -> Response:
+        """The commonest n-grams that match a pattern."""
+        store = catalog.store(query.store)
+        lane = scans if query.ignore_case or query.q.lstrip().startswith("*") else seeks
+        return await lane.run(lambda job: _matches(store, query, job))
+
+    @router.get("/api/queries/{name}", response_model=results.Rows)
+    async def named_query(
+        request: Request,
+        name: Annotated[str, Path(examples=["collocations"])],
+        store: str | None = None,
+        reference: Annotated[str | None, Query(description="A store to compare with.")] = None,
+        format: requests.Format = "json",
+    ) -> Response:
+        """Run a named query. /api/info lists them; give their parameters in the URL too."""
+        try:
+            query = queries.named_query(name)
+        except TallygramError as error:
+            raise HTTPException(404, str(error)) from None
+        own, other = catalog.store(store), None if reference is None else catalog.store(reference)
+        values = _parameters(request)
+
+        def run(job: Job) -> Response:
+            table = _fetch(
+                own, lambda: own.query(query, values, reference=other, cursor_hook=job.watch)
+            )
+            return csv_reply(*table, query.name) if format == "csv" else _reply(own, table)
+
+        return await scans.run(run)
+
+
+def _matches(store: Store, query: requests.Lookup, job: Job) -> Response:
+    options = query.model_dump(include={"top", "ignore_case", "words_only"})
+    columns, rows = _fetch(
+        store, lambda: store.lookup_table(query.q, **options, cursor_hook=job.watch)
+    )
+    if query.format == "csv":
+        return csv_reply(columns, rows, "lookup")
+    tokenizer, order = store.tokenizer, store.order
+    extended = [(*row, extension(tokenizer, row[0], order)) for row in rows]
+    return _reply(store, ([*columns, "extend"], extended))
+
+
+def _parameters(request: Request) -> dict[str, str]:
+    given = request.query_params.items()
+    values = {name: value for name, value in given if name not in ("store", "reference", "format")}
+    if any(len(value) > LIMITS.query_characters for value in values.values()):
+        raise HTTPException(422, f"a parameter may have {LIMITS.query_characters:,} characters")
+    with suppress(ValueError):  # the query itself reports what is no number
+        _check_rows(int(values.get("top", 0)))
+    return values
+
+
+def _fetch(store: Store, relation_of: Callable[[], Any]) -> Table:
+    """A relation reads its files only when fetched, so an append can come in between."""
+
+    def fetch() -> Table:
+        with plain_errors():
+            relation = relation_of()
+            return relation.columns, list(islice(relation.iter_rows(), LIMITS.results + 1))
+
+    columns, rows = across_swaps(lambda: store.current.tables, fetch)
+    _check_rows(len(rows))
+    return columns, rows
+
+
+def _check_rows(rows: int) -> None:
+    if rows > LIMITS.results:
+        raise HTTPException(422, f"a result may have {LIMITS.results:,} rows; lower top")
+
+
+def _reply(store: Store, table: Table) -> Response:
+    columns, rows = table
+    records = [dict(zip(columns, row, strict=True)) for row in rows]
+    return json_reply({"results": records, "cut": not store.manifest.whole})
