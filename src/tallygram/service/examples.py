@@ -1,11 +1,14 @@
 """Things to try, drawn from the data being served. Each is cheap at any size of store."""
 
+import re
+
 from tallygram.api.model import Model
 from tallygram.api.store import Store
 from tallygram.service.lanes import Job
 from tallygram.service.spelling import as_pattern
 
-_SEEDS = 24
+_SEEDS = 32
+_QUOTE = re.compile(r"""["“”‘]|\B'|'\B""").search
 
 
 def from_store(store: Store, job: Job) -> dict[str, list[str]]:
@@ -14,9 +17,9 @@ def from_store(store: Store, job: Job) -> dict[str, list[str]]:
         return [row[0].split(" ") for row in rows.fetchall()]
 
     tokenizer, orders = store.tokenizer, store.manifest.orders
-    words = [word for (word,) in commonest("*", 300)] if 1 in orders else []
+    words = [word for (word,) in commonest("*", 600)] if 1 in orders else []
     # The commonest words are mere grammar; the longer of the common ones say more of a corpus.
-    telling = sorted(words, key=lambda word: -min(len(word), 6))[:6]
+    telling = sorted(words, key=lambda word: -min(len(word), 8))[:6]
     searches = ["*"] if words else [" ".join("*" * orders[0])]
     if words and 2 in orders:
         searches += [as_pattern(tokenizer, [word], False, True) for word in telling[:2]]
@@ -36,7 +39,7 @@ def from_model(model: Model, job: Job) -> dict[str, list[str]]:
         job.check()
         text = model.generate(seed=seed, max_tokens=60, temperature=0.8)
         drawn[text] = text.split()
-    # Those of a handy length that open with a word, not a quotation mark.
-    best = sorted(filter(None, drawn), key=lambda t: (not t[0].isalpha(), abs(len(drawn[t]) - 9)))
+    # Those of a handy length, with no quotation marks, which an n-gram model seldom pairs.
+    best = sorted(filter(None, drawn), key=lambda t: (bool(_QUOTE(t)), abs(len(drawn[t]) - 9)))
     prompts = dict.fromkeys(" ".join(drawn[text][:2])[:24] for text in best)
     return {"sentences": best[:3], "prompts": list(prompts)[:4]}

@@ -18,16 +18,15 @@ async function suggestions(view, text, model, next) {
   let context = text.slice(0, text.length - begun.length);
   let words = await next(context, SUGGESTIONS, begun);
   if (begun && !words.length) words = await next((context = text), SUGGESTIONS);
-  const chips = words.filter(({ append }) => append).map(({ word, probability, append }, index) =>
-    button({
-      class: "suggestion",
-      "data-first": index === 0 ? "" : null,
-      onclick() {
-        const stem = append.startsWith(" ") || !hasWords || /^[\p{L}\p{N}]/u.test(append) ? context : context.trimEnd();
-        view.go({ q: stem + append + (hasWords ? " " : ""), open: "" });
-      },
-    }, word, element("small", {}, percent(probability, 2))));
-  return element("div", { class: "suggestions", role: "group", "aria-label": "Suggestions" }, chips);
+
+  function accept(append) {
+    const closesUp = model.tokenizer === "words" && /^[.,;:!?]/.test(append);
+    view.go({ q: (closesUp ? context.trimEnd() : context) + append + (hasWords ? " " : ""), open: "" });
+    view.input.focus();
+  }
+  return words.filter(({ append }) => append).map(({ word, probability, append }) =>
+    button({ class: "suggestion", onclick: () => accept(append) },
+      word, element("small", {}, percent(probability, 2))));
 }
 
 async function write({ q, temperature, seed }, choice, signal) {
@@ -35,7 +34,8 @@ async function write({ q, temperature, seed }, choice, signal) {
     const options = { prompt: q, temperature, seed: Number(seed) + index, max_tokens: 60 };
     const { text } = (await post("api/generate", { ...choice, ...options }, signal)).results[0];
     const prompt = text.startsWith(q.trimEnd()) ? q.trimEnd() : "";
-    return element("p", { class: "sample" }, element("b", {}, prompt), text.slice(prompt.length) || (prompt ? "" : "(an empty sentence)"));
+    return element("p", { class: "sample" },
+      element("b", {}, prompt), text ? text.slice(prompt.length) : "(an empty sentence)");
   });
   const content = await Promise.all(samples).catch((error) => [failure(error)]);
   if (!signal.aborted) document.getElementById("generated").replaceChildren(...content);
@@ -63,7 +63,8 @@ async function render(view, values, signal) {
   ]);
   const title = values.q.trim() ? "How it may go on" : "How a sentence may start";
   const hint = element("small", {}, "Choose a word to unfold what follows it");
-  return [chips, element("div", { class: "card" }, element("h2", {}, title, hint), branches)];
+  if (!signal.aborted) document.getElementById("suggestions").replaceChildren(...chips);
+  return element("div", { class: "card" }, element("h2", {}, title, hint), branches);
 }
 
 export default {

@@ -22,7 +22,7 @@ function summary(model, { log10, tokens, oov }) {
 /** The back-offs and the match, whose logs add up to the word's. */
 function working(word) {
   const rows = word.backoffs.map(({ history, log10 }) => [
-    ["Not seen after ", quoted(history), ", so back off"],
+    ["Backed off from ", quoted(history)],
     logarithm(log10),
   ]);
   if (word.log10 === null) {

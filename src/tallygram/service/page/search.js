@@ -11,7 +11,7 @@ async function download(values) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-/** The words that the reader typed are muted, so that those the wildcards found stand out. */
+/** The words that the wildcards found are bold. */
 function phrase(view, match, pattern, isFirst) {
   const tokens = match.ngram.split(" ");
   const marksWildcards = pattern.length === tokens.length && pattern.includes("*");
