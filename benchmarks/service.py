@@ -179,9 +179,9 @@ def mixed_calls(lines: list[str]) -> Iterator[Call]:
     while True:
         line, phrase = generator.choice(lines), generator.choice(phrases)
         calls = [
-            *[post("score 1", "/api/score", texts=[line])] * 6,
-            *[get("next", "/api/next", context=phrase)] * 4,
-            *[get("lookup", "/api/lookup", q=f"{phrase} *")] * 2,
+            *[post("score 1", "/api/score", texts=[line])] * 16,
+            *[get("next", "/api/next", context=phrase)] * 8,
+            *[get("lookup", "/api/lookup", q=f"{phrase} *")] * 4,
             post("score 100", "/api/score", texts=generator.choices(lines, k=100)),
             post("score with detail", "/api/score", texts=[line[:500]], words=True),
             post("score from the store", "/api/score", texts=[line], smoothing="stupid-backoff"),

@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 
 from fastapi import HTTPException
 
-from tallygram.api.loading import load, opened
+from tallygram.api.loading import load
 from tallygram.api.model import Model
 from tallygram.api.store import Store
 from tallygram.errors import TallygramError
+from tallygram.model.compiled import CompiledModel
+from tallygram.model.direct import DirectModel
 from tallygram.model.layout import MLE, STUPID_BACKOFF
 from tallygram.service.settings import Source
+from tallygram.service.short_texts import TextScorer, text_scorer
+from tallygram.service.sources import is_store
 
 
 class Offer(NamedTuple):
@@ -22,6 +26,12 @@ class Offer(NamedTuple):
     model: Model
     # A mapped file answers in microseconds; a store may first have to read Parquet.
     is_mapped: bool
+    score_text: TextScorer | None
+
+    @classmethod
+    def of(cls, name: str, alias: str, model: Model) -> "Offer":
+        is_mapped = isinstance(model.predictor, CompiledModel)
+        return cls(name, alias, model, is_mapped, text_scorer(model))
 
 
 class Catalog:
@@ -29,14 +39,13 @@ class Catalog:
         self.stores: dict[str, Store] = {}
         offers = []
         for source in sources:
-            content = opened(source.path)
-            if isinstance(content, Store):
-                self.stores[source.name] = content
-                offers += _offers_of_store(source, content)
+            if is_store(source.path):
+                store = self.stores[source.name] = Store(source.path)
+                offers += _offers_of_store(source, store)
             else:
-                offers.append(Offer(source.name, PurePath(source.name).stem, content, True))
+                offers.append(Offer.of(source.name, PurePath(source.name).stem, load(source.path)))
         # The first is the default, so built models go before look-ups.
-        self.offers = sorted(offers, key=lambda offer: not offer.is_mapped)
+        self.offers = sorted(offers, key=lambda o: isinstance(o.model.predictor, DirectModel))
 
     def store(self, name: str | None) -> Store:
         if not self.stores:
@@ -49,7 +58,9 @@ class Catalog:
         for offer in self.offers:
             is_named = name in (None, offer.name, offer.alias)
             if is_named and smoothing in (None, offer.model.smoothing):
-                return offer if order is None else offer._replace(model=offer.model.at_order(order))
+                if order is None:
+                    return offer
+                return offer._replace(model=offer.model.at_order(order), score_text=None)
         wanted = f" {name!r}" * (name is not None) + f" with {smoothing!r}" * (
             smoothing is not None
         )
@@ -64,13 +75,10 @@ class Catalog:
 
 
 def _offers_of_store(source: Source, store: Store) -> list[Offer]:
-    models = [(load(source.compiled), True)] if source.compiled else []
+    models = [load(source.compiled)] if source.compiled else []
     with suppress(TallygramError):  # imported counts may lack the lower orders
-        models += [(store.model(smoothing), False) for smoothing in (STUPID_BACKOFF, MLE)]
-    return [
-        Offer(f"{source.name}:{model.smoothing}", source.name, model, is_mapped)
-        for model, is_mapped in models
-    ]
+        models += [store.model(smoothing) for smoothing in (STUPID_BACKOFF, MLE)]
+    return [Offer.of(f"{source.name}:{model.smoothing}", source.name, model) for model in models]
 
 
 def _described(name: str, content: Store | Model) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from tallygram.service.spelling import additions
 from tallygram.text.strings import Strings
 
 # Scoring this much on a mapped model takes less time than handing it to a thread.
-_INLINE_CHARACTERS = 2_000
+_FEW_TEXTS, _FEW_CHARACTERS = 16, 4_000
 # Between slices, a job can be cancelled.
 _SLICE_TEXTS = 1_000
 _CHOICE = set(requests.ModelChoice.model_fields)
@@ -28,9 +28,10 @@ def add_model_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
     async def score(body: requests.Score) -> Response:
         """The log10 probability of each text, with its numbers of tokens and unknown tokens."""
         offer = catalog.offer(body.model, body.smoothing, body.order)
-        size = len(body.texts) + sum(map(len, body.texts))
-        if offer.is_mapped and size <= _INLINE_CHARACTERS and not body.words:
-            return _scores(offer.model, body, Job())
+        is_small = len(body.texts) <= _FEW_TEXTS and sum(map(len, body.texts)) <= _FEW_CHARACTERS
+        if offer.score_text and is_small and not body.words:
+            rows = [offer.score_text(text, body.bos, body.eos) for text in body.texts]
+            return json_reply({"results": rows})
         return await lanes[offer.is_mapped].run(lambda job: _scores(offer.model, body, job))
 
     async def generate(body: requests.Generate) -> Response:

@@ -4,24 +4,29 @@ import os
 from collections.abc import Sequence
 
 import tallygram
-from tallygram.api.loading import MOST_COMPILED_ON_THE_SPOT, is_folder, opened
+from tallygram.api.kinds import is_folder, is_index, is_network
+from tallygram.api.loading import MOST_COMPILED_ON_THE_SPOT, opened
 from tallygram.errors import TallygramError, note
 from tallygram.model.file import is_model
 from tallygram.runtime.files import absolute
 from tallygram.service.settings import Source
 
 
+def is_store(path: str) -> bool:
+    return is_folder(path) and not is_index(path)
+
+
 def prepare(paths: Sequence[str], scratch: str, compile_stores: bool) -> list[Source]:
     full_paths = list(dict.fromkeys(map(absolute, paths)))
-    has_only_stores = all(map(is_folder, full_paths))
+    has_only_stores = all(map(is_store, full_paths))
     sources: list[Source] = []
     for number, path in enumerate(full_paths):
         source = Source(name=_free_name(path, sources), path=path)
         output = os.path.join(scratch, f"{number}.tgm")
-        if os.path.isfile(path) and not is_model(path):  # an ARPA file
+        if os.path.isfile(path) and not is_model(path) and not is_network(path):  # an ARPA file
             tallygram.build(path, output, progress=True).close()
             source.path = output
-        opened(source.path).close()  # a bad path fails here with one message, not in each worker
+        opened(source.path)  # a bad path fails here with one message, not in each worker
         if has_only_stores and compile_stores:
             source.compiled = _kneser_ney(source, output)
         sources.append(source)

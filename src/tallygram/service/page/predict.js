@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { button, element, failure } from "./dom.js";
 import { method, percent } from "./format.js";
 import { tree } from "./tree.js";
-import { lacksModel } from "./view.js";
+import { choiceOf, lacksModel } from "./view.js";
 
 const SUGGESTIONS = 8;
 const BRANCHES = 5;
@@ -48,7 +48,7 @@ function showTemperature(view) {
 
 async function render(view, values, signal) {
   const model = view.info.models.find(({ name }) => name === values.model);
-  const choice = { model: model.name, order: Math.min(values.order, model.order) };
+  const choice = choiceOf(model, values.order);
   const next = async (context, top, starts_with) =>
     (await get("api/next", { ...choice, context, top, starts_with }, signal)).results;
   // The likeliest branch starts open, to show that branches open. "none" is all shut.

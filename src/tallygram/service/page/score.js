@@ -1,13 +1,14 @@
 // Score: each word coloured by surprise, under every model side by side.
 
 import { post } from "./api.js";
-import { button, element, notice, table } from "./dom.js";
+import { button, element, failure, notice, table } from "./dom.js";
 import { logarithm, method, percent, rounded } from "./format.js";
-import { lacksModel } from "./view.js";
+import { choiceOf, lacksModel } from "./view.js";
 
 // A word of one chance in a million, or less, gets the strongest colour.
 const MOST_SURPRISING_LOG10 = -6;
 
+const title = (model) => element("h2", {}, method(model), element("small", {}, model.name));
 const quoted = (text) => element("span", { class: "gram" }, text);
 
 function summary(model, { log10, tokens, oov }) {
@@ -51,7 +52,7 @@ function panel(model, result, choose) {
   const tokens = result.words.map((word, index) => token(word, () => choose(index)));
   const detail = element("div");
   const card = element("div", { class: "card" },
-    element("h2", {}, method(model), element("small", {}, model.name)),
+    title(model),
     element("p", { class: "summary" }, summary(model, result)),
     element("div", { class: "tokens" }, tokens),
     detail);
@@ -60,7 +61,7 @@ function panel(model, result, choose) {
     tokens.forEach((node, index) => node.setAttribute("aria-pressed", index === chosen));
     detail.replaceChildren(result.words[chosen] ? working(result.words[chosen]) : "");
   }
-  return { card, select };
+  return { card, select, words: result.words };
 }
 
 function key() {
@@ -72,14 +73,18 @@ function key() {
 async function render(view, { q, order, word }, signal) {
   if (!q.trim()) return notice("Nothing scored yet", "Type a sentence, or pick one of the model's own above.");
   const { models } = view.info;
-  const replies = await Promise.all(models.map((model) =>
-    post("api/score", { texts: [q], words: true, model: model.name, order: Math.min(order, model.order) }, signal)));
-  const panels = models.map((model, index) => panel(model, replies[index].results[0], (chosen) => {
+  const select = (chosen) => panels.forEach((each) => each.select?.(chosen));
+  function choose(chosen) {
     select(chosen);
     view.remember({ word: chosen });
-  }));
-  const select = (chosen) => panels.forEach((each) => each.select(chosen));
-  const scores = replies[0].results[0].words.map(({ log10 }) => log10 ?? -Infinity);
+  }
+  const panels = await Promise.all(models.map((model) =>
+    post("api/score", { texts: [q], words: true, ...choiceOf(model, order) }, signal).then(
+      ({ results }) => panel(model, results[0], choose),
+      (error) => ({ card: element("div", { class: "card" }, title(model), failure(error)) }),
+    )));
+  // Until the reader chooses, the most surprising word is the one explained.
+  const scores = (panels[0].words ?? []).map(({ log10 }) => log10 ?? -Infinity);
   const isChosen = word !== "" && word in scores;
   select(isChosen ? Number(word) : scores.indexOf(Math.min(...scores)));
   return [element("div", { class: "panels" }, panels.map(({ card }) => card)), key()];

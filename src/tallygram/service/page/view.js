@@ -5,6 +5,7 @@ import { button, element, failure, notice } from "./dom.js";
 import * as state from "./state.js";
 
 const TYPING_PAUSE_MS = 120;
+const MOST_ORDERS = 16;
 
 export class View {
   /** `kind` has `examples`, `lacks(info)`, `render(view, values, signal)` and perhaps `setUp`. */
@@ -43,8 +44,9 @@ export class View {
 
   offerOrders() {
     const highest = Math.max(...this.info.models.map((model) => model.order));
-    const orders = Array.from({ length: highest }, (_, index) => highest - index);
-    this.offer("order", orders.map((order) => [order, `${order}-grams`]));
+    const lower = Array.from({ length: Math.min(highest - 1, MOST_ORDERS) }, (_, index) => index + 1);
+    const labelled = lower.reverse().map((order) => [order, `${order}-grams`]);
+    this.offer("order", [["", highest <= MOST_ORDERS ? `${highest}-grams` : "Highest"], ...labelled]);
   }
 
   get address() {
@@ -116,6 +118,11 @@ export class View {
     this.section.querySelector(".examples").replaceChildren(texts.length ? "Try" : "", ...chips);
     this.input.placeholder = texts[1] ?? texts[0] ?? "";
   }
+}
+
+/** The parameters that choose a model, looking back no further than `order` allows. */
+export function choiceOf(model, order) {
+  return { model: model.name, order: order && Number(order) < model.order ? order : "" };
 }
 
 /** Why a view that needs a model cannot be shown, if it cannot. */

@@ -1,0 +1,79 @@
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+import tallygram
+from support import COMMAND, TOY
+
+AWKWARD = (
+    "Beware <script>window.ran=1</script>\nBeware <img/src=x/onerror=window.ran=1>\n"
+    "=1+1 stays\nstar * here\n"
+)
+
+
+@dataclass
+class Service:
+    process: subprocess.Popen
+    client: httpx.Client
+    url: str
+
+    def get(self, path, **query):
+        return self.client.get(path, params=query).raise_for_status().json()
+
+    def post(self, path, **body):
+        return self.client.post(path, json=body).raise_for_status().json()
+
+
+@pytest.fixture(scope="session")
+def serve():
+    """Runs the real command on a free port."""
+
+    @contextmanager
+    def serving(*arguments):
+        command = [*COMMAND, "serve", "--port=0", *map(str, arguments)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                log = [""]
+                while not log[-1].startswith("Serving at"):
+                    log.append(process.stderr.readline())
+                    assert log[-1], "".join(log)
+                url = log[-1].split()[2]
+                with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+                    yield Service(process, client, url)
+            finally:
+                process.terminate()
+            assert "Traceback" not in (rest := process.stderr.read()), rest
+
+    return serving
+
+
+@pytest.fixture(scope="session")
+def stores(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    for year, text in {1900: "war war war peace", 1901: "war peace", 1902: "peace"}.items():
+        (folder / f"{year}.txt").write_text(text, "utf-8")
+    return {
+        "toy": tallygram.count_texts([TOY], folder / "toy", order=3),
+        "awkward": tallygram.count_texts(
+            [AWKWARD], folder / "awkward", order=2, tokenizer="whitespace"
+        ),
+        "dated": tallygram.count(
+            folder / "*.txt", folder / "dated", order=2, year_pattern=r"(\d{4})\.txt"
+        ),
+    }
+
+
+@pytest.fixture(scope="session")
+def service(serve, stores):
+    with serve(*(store.path for store in stores.values())) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def locked(serve, toy_model):
+    """A model alone, behind a token."""
+    with serve(toy_model.path, "--token=sesame", "--allow-host=grams.example") as running:
+        yield running

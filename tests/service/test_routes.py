@@ -1,0 +1,129 @@
+"""The routes give what the Python API gives, in the forms that the OpenAPI document states."""
+
+import csv
+import io
+from math import log10
+
+import pytest
+from pydantic import TypeAdapter
+
+import tallygram
+from support import TOY
+from tallygram.service import results, spelling
+
+TEXTS = ["Make it work", "", "Let zebras go", "  Make\nit é go’s ", "<s> Let <unk> </s>"]
+
+
+def test_a_store_offers_three_smoothings_and_hides_its_path(service, stores):
+    info = results.Info(**service.get("/api/info"))
+    names = [model["name"] for model in info.models if model["name"].startswith("toy")]
+    assert names == ["toy:kneser-ney", "toy:stupid-backoff", "toy:mle"]
+    assert [store["name"] for store in info.stores] == list(stores)
+    assert "top" in [query["name"] for query in info.queries]
+    assert "served" not in info.model_dump_json()
+
+
+@pytest.mark.parametrize("store", ["toy", "awkward"])
+@pytest.mark.parametrize("markers", [{}, {"bos": False}, {"eos": False}])
+def test_lone_texts_and_batches_score_as_the_model_does(service, stores, store, markers):
+    model, expected = stores[store].build(), []
+    for text in TEXTS:
+        scores = model.full_scores(text, **markers)
+        sums = {"log10": sum(s.log10 for s in scores), "oov": sum(s.oov for s in scores)}
+        expected.append(pytest.approx({**sums, "tokens": len(scores)}))
+    for copies in 1, 500:
+        reply = service.post("/api/score", texts=TEXTS * copies, model=store, **markers)
+        assert reply["results"] == expected * copies
+    assert service.post("/api/score", texts=[]) == {"results": []}
+
+
+def test_a_request_picks_its_smoothing_and_order(service):
+    def score(text, **choice):
+        return service.post("/api/score", texts=[text], **choice)["results"][0]["log10"]
+
+    assert score("Make it work", smoothing="mle") == pytest.approx(log10(5 / 10 * 2 / 5 * 1 / 2))
+    assert score("Make it work", model="toy:mle", order=2) == pytest.approx(log10(0.5 * 0.4 * 0.4))
+    assert score("Make me go", smoothing="mle") is None
+
+
+def test_detail_shows_the_match_and_the_backoffs(service):
+    reply = service.post("/api/score", texts=["Make me"], words=True, smoothing="stupid-backoff")
+    word = results.Scores(**reply).results[0].words[1]
+    assert (word.token, word.ngram, word.matched) == ("me", "me", 1)
+    assert [paid.history for paid in word.backoffs] == ["<s> Make", "Make"]
+    assert word.log10 == pytest.approx(log10(0.4 * 0.4 * 2 / 40))
+
+
+def test_next(service):
+    reply = results.Suggestions(**service.get("/api/next", context="Let", smoothing="mle"))
+    assert [(row.word, row.append) for row in reply.results] == [("it", " it"), ("me", " me")]
+    assert [row.probability for row in reply.results] == pytest.approx([0.6, 0.4])
+    (row,) = service.get("/api/next", context="Let ", starts_with="m")["results"]
+    assert row["append"] == "me"
+
+
+def test_generate_follows_its_seed(service, toy_model):
+    options = {"prompt": "Let", "sentences": 3, "seed": 5, "temperature": 0.7}
+    reply = results.Sentences(**service.post("/api/generate", **options))
+    expected = toy_model.generate(**options, separator="\n").split("\n")
+    assert [row.text for row in reply.results] == expected
+
+
+def test_count_and_lookup(service):
+    counts = results.Counts(**service.post("/api/count", texts=["Make it", "it Make", "go"]))
+    assert [row.count for row in counts.results] == [2, 0, 4]
+    found = results.Matches(**service.get("/api/lookup", q="let *", ignore_case=True, top=1))
+    assert [dict(row) for row in found.results] == [
+        {"ngram": "Let it", "count": 3, "per_million": 1e5, "extend": "Let it *"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "ngram", "pattern"),
+    [
+        ("words", "a b c", ["b", "c", None]),
+        ("words", "<s> *", ["<s>", "*", None]),
+        ("whitespace", "a*b *", ["a*b", "*", None]),
+        ("chars", "a ▁", ["a", "▁", None]),
+        ("chars", "<s> a", ["<s>", "a", None]),
+    ],
+)
+def test_an_extension_keeps_its_tokens(tokenizer, ngram, pattern):
+    rules = tallygram.count_texts([TOY], order=1, tokenizer=tokenizer).tokenizer
+    assert rules.pattern(spelling.extension(rules, ngram, 3)) == pattern
+    assert spelling.extension(rules, "a </s>", 3) is None
+
+
+def test_named_queries(service, stores):
+    rows = results.Rows(**service.get("/api/queries/top", n=2, top=3)).results
+    assert [tuple(row.values()) for row in rows] == stores["toy"].query("top", n=2, top=3).fetchall()
+    keys = service.get("/api/queries/keyness", store="dated", reference="toy", min_count=1)
+    assert [row["ngram"] for row in keys["results"]] == ["war", "peace"]
+
+
+@pytest.mark.parametrize("path", ["/api/lookup?q=*&top=20", "/api/queries/top?n=1"])
+def test_formulas_stay_text_in_csv(service, path):
+    reply = service.client.get(f"{path}&store=awkward&format=csv")
+    rows = list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"))))
+    assert {"'=1+1", "Beware"} <= {row["ngram"] for row in rows}
+
+
+def test_trends_have_the_viewers_form(service):
+    reply = service.client.get("/api/trend?q=war,peace&store=dated&smoothing=0")
+    war, peace = TypeAdapter(list[results.Series]).validate_python(reply.json())
+    assert dict(war) == {"ngram": "war", "parent": "", "type": "NGRAM", "timeseries": [0.75, 0.5, 0]}
+    assert peace.timeseries == [0.25, 0.5, 1]
+    assert reply.headers["X-Years"] == "1900-1902"
+    query = {"content": "WAR", "corpus": "en-2019", "year_start": 1901, "case_insensitive": "true"}
+    assert service.get("/ngrams/json", **query, smoothing=0)[0]["timeseries"] == [0.5, 0]
+
+
+@pytest.mark.parametrize("store", ["toy", "awkward", "dated"])
+def test_every_example_finds_something(service, store):
+    examples = results.Examples(**service.get("/api/examples", store=store, model=store))
+    assert examples.searches and examples.sentences and examples.prompts
+    assert bool(examples.trends) == (store == "dated")
+    for pattern in examples.searches:
+        assert service.get("/api/lookup", q=pattern, store=store)["results"][0]["count"]
+    for query in examples.trends:
+        assert any(service.get("/api/trend", q=query, store=store)[0]["timeseries"])

@@ -1,0 +1,121 @@
+"""The service over time: slow queries, appends, several workers and shutdown."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import pytest
+from fastapi import HTTPException
+
+import tallygram
+from support import TOY, module, need
+from tallygram.service import sources
+from tallygram.service.catalog import Catalog
+from tallygram.service.lanes import Lane
+from tallygram.store.queries import Query
+
+ENDLESS = Query("endless", "SELECT sum(hash(range)) FROM range(1000000000000000)")
+
+
+def test_a_slow_query_is_stopped_and_holds_up_no_other(toy_store):
+    stopped = threading.Event()
+
+    def endless(job):
+        try:
+            toy_store.query(ENDLESS, cursor_hook=job.watch).fetchall()
+        finally:
+            stopped.set()
+
+    async def race():
+        slow = asyncio.create_task(Lane("slow", 0.5).run(endless))
+        assert await Lane("quick", 60).run(lambda _: toy_store.lookup("Let *", 1)) == [("Let it", 3)]
+        with pytest.raises(HTTPException, match=r"422: cancelled at the time limit of 0\.5 s"):
+            await slow
+        assert await asyncio.to_thread(stopped.wait, 60)
+
+    asyncio.run(race())
+
+
+def test_work_that_never_got_a_thread_is_told_to_retry():
+    release = threading.Event()
+
+    async def crowd():
+        lane = Lane("full", 0.2)
+        calls = [lane.run(lambda _: release.wait()) for _ in range(9)]
+        errors = await asyncio.gather(*calls, return_exceptions=True)
+        release.set()
+        return [error.status_code for error in errors]
+
+    assert asyncio.run(crowd())[-1] == 429
+
+
+def test_a_large_store_is_served_without_kneser_ney(toy_store, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_COMPILED_ON_THE_SPOT", 10)
+    catalog = Catalog(sources.prepare([toy_store.path], tmp_path, True))
+    assert [offer.model.smoothing for offer in catalog.offers] == ["stupid-backoff", "mle"]
+
+
+def test_a_given_model_is_the_default_and_like_names_are_kept_apart(toy_store, toy_model, tmp_path):
+    other = tallygram.count_texts(["a b"], "counts", order=2)
+    catalog = Catalog(sources.prepare([toy_store.path, other.path, toy_model.path], tmp_path, True))
+    assert list(catalog.stores) == ["counts", "counts-2"]
+    assert [offer.name for offer in catalog.offers if offer.is_mapped] == ["toy.tgm"]
+    assert catalog.offer(None, None).name == "toy.tgm"
+
+
+def test_requests_go_on_through_appends(serve):
+    tallygram.count_texts([TOY], "counts", order=3)
+
+    def append():
+        for number in range(4):
+            tallygram.count_texts([f"Let zebras go {number}"], "counts", order=3, append=True)
+
+    with serve("counts", "--no-compile") as service, ThreadPoolExecutor() as threads:
+
+        def ask():
+            service.get("/api/lookup", q="Let *")
+            service.get("/api/queries/top", n=2)
+            assert service.get("/api/next", context="Let", smoothing="mle")["results"]
+            return service.post("/api/count", texts=["Let zebras"])["results"][0]["count"]
+
+        counts, appending = [ask()], threads.submit(append)
+        while not appending.done():
+            counts.append(ask())
+        appending.result()
+        assert (counts[0], ask()) == (0, 4)
+        assert counts == sorted(counts)
+
+
+def maps(process, path):
+    return path in {mapping.path for mapping in process.memory_maps()}
+
+
+def test_workers_share_one_model_and_finish_requests_at_shutdown(serve, toy_store, tmp_path):
+    need(sys.platform == "linux", "Linux's lists of mapped files")
+    psutil, body = module("psutil"), json.dumps({"texts": ["Make it work"]}).encode()
+    with serve(toy_store.path, "--workers=2", "--temp", tmp_path) as service:
+        (compiled,) = map(str, tmp_path.rglob("*.tgm"))
+        parent, deadline = psutil.Process(service.process.pid), time.monotonic() + 120
+        while sum(maps(worker, compiled) for worker in parent.children()) < 2:
+            assert time.monotonic() < deadline, "the second worker never mapped the model"
+            time.sleep(0.1)
+        address = urlsplit(service.url)
+        with socket.create_connection((address.hostname, address.port), 60) as connection:
+            connection.sendall(
+                b"POST /api/score HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+                b"Content-Length: %d\r\n\r\n" % len(body)
+            )
+            assert b"100 Continue" in connection.recv(1000)  # so the request is under way
+            service.process.terminate()
+            with pytest.raises(subprocess.TimeoutExpired):
+                service.process.wait(1.5)
+            connection.sendall(body)
+            assert b'"tokens":4' in connection.makefile("rb").read()
+        assert service.process.wait(60) == 0
+    assert not list(tmp_path.iterdir())
