@@ -85,9 +85,9 @@ def test_the_chart_gives_values_to_pointer_and_keyboard(page, service, expect):
     expect(page.locator("polyline")).to_have_count(2)
     chart = page.get_by_role("slider", name="Year")
     chart.hover()
-    expect(page.locator(".tip")).to_have_text("1901war500,000peace500,000")
+    expect(page.locator(".tip")).to_have_text("1901war50%peace50%")
     chart.press("ArrowLeft")
-    expect(chart).to_have_attribute("aria-valuetext", "1900: war 750,000, peace 250,000")
+    expect(chart).to_have_attribute("aria-valuetext", "1900: war 75%, peace 25%")
 
 
 def test_scores_stand_side_by_side_with_their_working(page, service, expect):

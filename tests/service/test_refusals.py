@@ -35,8 +35,8 @@ def assert_refused(reply, status, reason):
         ("/api/queries/keyness?reference=.", 404, "no store"),
         ("/api/trend?q=it&store=toy", 400, "year"),
         ("/api/trend?q=war&store=dated&years=soon", 400, "years"),
-        ("/api/trend?q=war&store=dated&years=0-999999999", 400, "years"),
-        pytest.param(f"/api/trend?store=dated&q={'(' * 500}war{')' * 500}", 400, "", id="deep"),
+        ("/api/trend?q=war&store=dated&years=1-9999", 422, "2,500 years"),
+        pytest.param(f"/api/trend?store=dated&q={'(' * 500}war{')' * 500}", 400, "20", id="deep"),
         ("/page/%2e%2e/app.py", 404, "Not Found"),
     ],
 )
@@ -82,7 +82,9 @@ def test_the_host_header_must_name_the_service(locked):
 def test_other_sites_may_link_but_not_call(service):
     headers = {"Sec-Fetch-Site": "cross-site"}
     assert_refused(service.client.post("/api/generate", json={}, headers=headers), 403, "sites")
-    assert service.client.get("/api/info", headers={**headers, "Sec-Fetch-Dest": "document"}).is_success
+    assert service.client.get(
+        "/api/info", headers={**headers, "Sec-Fetch-Dest": "document"}
+    ).is_success
 
 
 def test_the_token_guards_the_data_but_not_the_page(locked):

@@ -96,7 +96,9 @@ def test_an_extension_keeps_its_tokens(tokenizer, ngram, pattern):
 
 def test_named_queries(service, stores):
     rows = results.Rows(**service.get("/api/queries/top", n=2, top=3)).results
-    assert [tuple(row.values()) for row in rows] == stores["toy"].query("top", n=2, top=3).fetchall()
+    assert [tuple(row.values()) for row in rows] == stores["toy"].query(
+        "top", n=2, top=3
+    ).fetchall()
     keys = service.get("/api/queries/keyness", store="dated", reference="toy", min_count=1)
     assert [row["ngram"] for row in keys["results"]] == ["war", "peace"]
 
@@ -111,7 +113,12 @@ def test_formulas_stay_text_in_csv(service, path):
 def test_trends_have_the_viewers_form(service):
     reply = service.client.get("/api/trend?q=war,peace&store=dated&smoothing=0")
     war, peace = TypeAdapter(list[results.Series]).validate_python(reply.json())
-    assert dict(war) == {"ngram": "war", "parent": "", "type": "NGRAM", "timeseries": [0.75, 0.5, 0]}
+    assert dict(war) == {
+        "ngram": "war",
+        "parent": "",
+        "type": "NGRAM",
+        "timeseries": [0.75, 0.5, 0],
+    }
     assert peace.timeseries == [0.25, 0.5, 1]
     assert reply.headers["X-Years"] == "1900-1902"
     query = {"content": "WAR", "corpus": "en-2019", "year_start": 1901, "case_insensitive": "true"}

@@ -14,7 +14,7 @@ import pytest
 from fastapi import HTTPException
 
 import tallygram
-from support import TOY, module, need
+from support import CASES, TOY, module, need
 from tallygram.service import sources
 from tallygram.service.catalog import Catalog
 from tallygram.service.lanes import Lane
@@ -34,7 +34,9 @@ def test_a_slow_query_is_stopped_and_holds_up_no_other(toy_store):
 
     async def race():
         slow = asyncio.create_task(Lane("slow", 0.5).run(endless))
-        assert await Lane("quick", 60).run(lambda _: toy_store.lookup("Let *", 1)) == [("Let it", 3)]
+        assert await Lane("quick", 60).run(lambda _: toy_store.lookup("Let *", 1)) == [
+            ("Let it", 3)
+        ]
         with pytest.raises(HTTPException, match=r"422: cancelled at the time limit of 0\.5 s"):
             await slow
         assert await asyncio.to_thread(stopped.wait, 60)
@@ -67,6 +69,13 @@ def test_a_given_model_is_the_default_and_like_names_are_kept_apart(toy_store, t
     assert list(catalog.stores) == ["counts", "counts-2"]
     assert [offer.name for offer in catalog.offers if offer.is_mapped] == ["toy.tgm"]
     assert catalog.offer(None, None).name == "toy.tgm"
+
+
+def test_an_arpa_file_is_compiled_once_for_all_workers(tmp_path):
+    (source,) = sources.prepare([CASES / "clean.arpa"], tmp_path, True)
+    assert source.path.startswith(str(tmp_path))
+    served = Catalog([source]).offer("clean", None).model
+    assert served.score("a b") == tallygram.load(CASES / "clean.arpa").score("a b")
 
 
 def test_requests_go_on_through_appends(serve):

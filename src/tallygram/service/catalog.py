@@ -54,6 +54,10 @@ class Catalog:
             raise HTTPException(404, f"no store {name!r}; choose from {', '.join(self.stores)}")
         return self.stores[name or next(iter(self.stores))]
 
+    def dated_store(self, name: str | None) -> Store:
+        dated = (name for name, store in self.stores.items() if store.info()["years"])
+        return self.store(name or next(dated, None))
+
     def offer(self, name: str | None, smoothing: str | None, order: int | None = None) -> Offer:
         for offer in self.offers:
             is_named = name in (None, offer.name, offer.alias)

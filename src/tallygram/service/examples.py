@@ -21,16 +21,17 @@ def from_store(store: Store, job: Job) -> dict[str, list[str]]:
     # The commonest words are mere grammar; the longer of the common ones say more of a corpus.
     telling = sorted(words, key=lambda word: -min(len(word), 8))[:6]
     searches = ["*"] if words else [" ".join("*" * orders[0])]
-    if words and 2 in orders:
-        searches += [as_pattern(tokenizer, [word], False, True) for word in telling[:2]]
-        searches += [as_pattern(tokenizer, [word], True, False) for word in telling[2:3]]
-        for pair in commonest(as_pattern(tokenizer, words[:1], False, True), 2):
-            searches += [as_pattern(tokenizer, pair, False, True)] * (3 in orders)
     plain = [word for word in telling if word.isalpha()]
     trends = [", ".join(plain[:3])] if plain else []
     if len(plain) > 1:
-        trends += [f"({plain[-2]} / {plain[-1]})"] + [f"{plain[0]} *"] * (2 in orders)
-    return {"searches": searches, "trends": trends if store.info().get("years") else []}
+        trends.append(f"({plain[-2]} / {plain[-1]})")
+    if words and 2 in orders:
+        searches += [as_pattern(tokenizer, [word], False, True) for word in telling[:2]]
+        searches += [as_pattern(tokenizer, [word], True, False) for word in telling[2:3]]
+        pairs = commonest(opening := as_pattern(tokenizer, words[:1], False, True), 2)
+        searches += [as_pattern(tokenizer, pair, False, True) for pair in pairs if 3 in orders]
+        trends += [opening] if pairs else []
+    return {"searches": searches, "trends": trends if store.info()["years"] else []}
 
 
 def from_model(model: Model, job: Job) -> dict[str, list[str]]:

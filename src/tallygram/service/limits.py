@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tallygram.store.trend_queries import MOST_DEPTH, MOST_PHRASES
+
 
 class Limits(NamedTuple):
     body_bytes: int = 2 << 20
@@ -11,6 +13,10 @@ class Limits(NamedTuple):
     query_characters: int = 2_000
     results: int = 1_000
     generated_tokens: int = 2_000
+    trend_years: int = 2_500
+    # Trends enforce these two themselves.
+    expression_depth: int = MOST_DEPTH
+    trend_phrases: int = MOST_PHRASES
 
 
 LIMITS = Limits()

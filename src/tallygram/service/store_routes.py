@@ -26,11 +26,12 @@ Table = tuple[list[str], Sequence[Sequence[Any]]]
 def add_store_routes(router: APIRouter, catalog: Catalog, timeout: float) -> None:
     # A known first word narrows a search to a few row groups; other SQL may read whole tables.
     seeks, scans = Lane("seeks", timeout), Lane("scans", timeout)
+    counting = Lane("counts", timeout)
 
     async def count(body: requests.Count) -> Response:
         """How often each phrase occurs."""
         store = catalog.store(body.store)
-        counts = await seeks.run(lambda _: store.count_batch(body.texts).tolist())
+        counts = await counting.run(lambda _: store.count_batch(body.texts).tolist())
         return _reply(store, (["ngram", "count"], list(zip(body.texts, counts, strict=True))))
 
     BodyRoute.add(router, "/api/count", count, results.Counts)

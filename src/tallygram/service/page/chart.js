@@ -3,7 +3,8 @@
 import { element, shape } from "./dom.js";
 
 const COLOURS = 8;
-const MARGIN = { top: 12, right: 18, bottom: 28, left: 56 };
+const MARGIN = { top: 12, right: 18, bottom: 28 };
+const DIGIT_WIDTH = 8;
 const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
 
 /** About `count` round numbers that span the range. */
@@ -23,6 +24,7 @@ export function lineChart(firstYear, lines, format) {
   const last = lines[0].values.length - 1;
   const values = lines.flatMap((line) => line.values);
   const levels = ticks(values.reduce((a, b) => Math.min(a, b), 0), values.reduce((a, b) => Math.max(a, b), 0), 5);
+  const left = 12 + DIGIT_WIDTH * Math.max(...levels.map((level) => format(level).length));
   const svg = shape("svg", { "aria-hidden": "true" });
   const marker = shape("g");
   const tip = element("div", { class: "tip", hidden: "" });
@@ -32,8 +34,8 @@ export function lineChart(firstYear, lines, format) {
   }, svg, tip);
   let chosen = last;
 
-  const span = () => plot.clientWidth - MARGIN.left - MARGIN.right;
-  const x = (place) => MARGIN.left + span() * (last ? place / last : 0.5);
+  const span = () => plot.clientWidth - left - MARGIN.right;
+  const x = (place) => left + span() * (last ? place / last : 0.5);
   const y = (value) => {
     const share = (levels.at(-1) - value) / (levels.at(-1) - levels[0]);
     return MARGIN.top + share * (plot.clientHeight - MARGIN.top - MARGIN.bottom);
@@ -46,8 +48,8 @@ export function lineChart(firstYear, lines, format) {
       .filter((year) => year >= firstYear && year <= firstYear + last);
     svg.replaceChildren(
       ...levels.flatMap((level) => [
-        shape("line", { x1: MARGIN.left, x2: MARGIN.left + span(), y1: y(level), y2: y(level) }),
-        shape("text", { x: MARGIN.left - 8, y: y(level) + 4, "text-anchor": "end" }, format(level)),
+        shape("line", { x1: left, x2: left + span(), y1: y(level), y2: y(level) }),
+        shape("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, format(level)),
       ]),
       ...years.map((year) =>
         shape("text", { x: x(year - firstYear), y: plot.clientHeight - 8, "text-anchor": "middle" }, `${year}`)),
@@ -72,8 +74,8 @@ export function lineChart(firstYear, lines, format) {
         element("div", styleOf(index), line.name, element("b", {}, format(line.values[chosen])))),
     );
     tip.hidden = false;
-    const left = chosen > last / 2 ? x(chosen) - tip.offsetWidth - 12 : x(chosen) + 12;
-    tip.style.left = `${Math.max(Math.min(left, plot.clientWidth - tip.offsetWidth), 0)}px`;
+    const beside = chosen > last / 2 ? x(chosen) - tip.offsetWidth - 12 : x(chosen) + 12;
+    tip.style.left = `${Math.max(Math.min(beside, plot.clientWidth - tip.offsetWidth), 0)}px`;
     const spoken = ranked.map(([, line]) => `${line.name} ${format(line.values[chosen])}`);
     plot.setAttribute("aria-valuenow", firstYear + chosen);
     plot.setAttribute("aria-valuetext", `${firstYear + chosen}: ${spoken.join(", ")}`);
@@ -86,7 +88,7 @@ export function lineChart(firstYear, lines, format) {
 
   for (const type of ["pointermove", "pointerdown"]) {
     plot.addEventListener(type, ({ clientX }) =>
-      point(Math.round((last * (clientX - plot.getBoundingClientRect().left - MARGIN.left)) / span())));
+      point(Math.round((last * (clientX - plot.getBoundingClientRect().left - left)) / span())));
   }
   plot.addEventListener("pointerleave", ({ pointerType }) => pointerType === "mouse" && clear());
   plot.addEventListener("focus", () => point(chosen));

@@ -71,10 +71,10 @@ export default {
   render,
   examples: (found) => found.prompts?.map((prompt) => `${prompt} `),
   lacks: lacksModel,
+  ofText: { open: "" },
   setUp(view) {
     view.offer("model", view.info.models.map((model) => [model.name, `${method(model)} (${model.name.split(":")[0]})`]));
     view.offerOrders();
-    view.input.addEventListener("input", () => (view.form.elements.open.value = ""));
     view.form.elements.temperature.addEventListener("input", () => showTemperature(view));
     document.getElementById("again").addEventListener("click", () =>
       view.go({ seed: Number(view.form.elements.seed.value) + SAMPLES }));

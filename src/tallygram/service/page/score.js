@@ -94,8 +94,6 @@ export default {
   render,
   examples: (found) => found.sentences,
   lacks: lacksModel,
-  setUp(view) {
-    view.offerOrders();
-    view.input.addEventListener("input", () => (view.form.elements.word.value = ""));
-  },
+  ofText: { word: "" },
+  setUp: (view) => view.offerOrders(),
 };

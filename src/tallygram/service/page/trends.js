@@ -3,7 +3,7 @@
 import { request } from "./api.js";
 import { lineChart } from "./chart.js";
 import { element, notice } from "./dom.js";
-import { rounded } from "./format.js";
+import { percent, rounded } from "./format.js";
 
 const dated = (info) => info.stores.filter((store) => store.years);
 
@@ -16,16 +16,12 @@ async function render(view, values, signal) {
   if (!series.some((line) => line.timeseries.some(Boolean))) {
     return notice("No matches in these years", "Try other years, fewer words, or “Ignore case”.");
   }
-  // Percentages of rare phrases are all zeros to the eye.
   const isFrequency = response.headers.get("X-Is-Frequency") === "true";
-  const lines = series.map(({ ngram, timeseries }) => ({
-    name: ngram,
-    values: timeseries.map((value) => value * (isFrequency ? 1e6 : 1)),
-  }));
+  const lines = series.map(({ ngram, timeseries }) => ({ name: ngram, values: timeseries }));
   return element("div", { class: "card" },
-    element("h2", {}, isFrequency ? "Uses per million" : "Value",
+    element("h2", {}, isFrequency ? "Frequency by year" : "Count by year",
       element("small", {}, "Point at a year, or use the arrow keys")),
-    lineChart(parseInt(response.headers.get("X-Years")), lines, rounded));
+    lineChart(parseInt(response.headers.get("X-Years")), lines, isFrequency ? percent : rounded));
 }
 
 export default {

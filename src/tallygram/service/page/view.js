@@ -8,7 +8,10 @@ const TYPING_PAUSE_MS = 120;
 const MOST_ORDERS = 16;
 
 export class View {
-  /** `kind` has `examples`, `lacks(info)`, `render(view, values, signal)` and perhaps `setUp`. */
+  /**
+   * `kind` has `examples(found)`, `lacks(info)`, `setUp(view)` and `render(view, values, signal)`.
+   * Its `ofText`, if any, resets the fields that mean nothing once the text changes.
+   */
   constructor(name, kind, info) {
     Object.assign(this, { name, kind, info, lacking: kind.lacks(info) });
     this.section = document.getElementById(name);
@@ -20,7 +23,7 @@ export class View {
       this.section.replaceChildren(heading, notice(...this.lacking));
       return;
     }
-    kind.setUp?.(this);
+    kind.setUp(this);
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
       this.go();
@@ -85,7 +88,7 @@ export class View {
     clearTimeout(this.pause);
     this.pending?.abort();
     this.pause = setTimeout(() => {
-      this.remember();
+      this.remember(this.kind.ofText);
       this.#render();
     }, TYPING_PAUSE_MS);
   }
@@ -114,7 +117,7 @@ export class View {
     const found = await get("api/examples", { store, model }).catch(() => ({}));
     if (choice !== this.examplesFor) return;
     const texts = this.kind.examples(found) ?? [];
-    const chips = texts.map((q) => button({ class: "chip", onclick: () => this.go({ q }) }, q));
+    const chips = texts.map((q) => button({ class: "chip", onclick: () => this.go({ ...this.kind.ofText, q }) }, q));
     this.section.querySelector(".examples").replaceChildren(texts.length ? "Try" : "", ...chips);
     this.input.placeholder = texts[1] ?? texts[0] ?? "";
   }
