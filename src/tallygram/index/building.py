@@ -23,6 +23,7 @@ from tallygram.runtime.progress import progress_bar
 from tallygram.store.manifest import Totals
 from tallygram.store.publishing import finish_swap
 from tallygram.text.decoding import Encoding
+from tallygram.text.passages import coalesced
 from tallygram.text.reader import Part, Reader
 from tallygram.text.sources import as_paths, walk
 from tallygram.text.strings import Strings
@@ -71,7 +72,7 @@ def build(
             ):
                 writer = _Writer(file, budget)
                 for batch in read_batches(
-                    reader.read_parts(parts),
+                    coalesced(reader.read_each(parts)),
                     chosen,
                     writer.interner.add,
                     skip_markers=skip_markers,
