@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from tallygram.api.loading import load
+from tallygram.api.loading import as_model
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError
 from tallygram.formats.annotating import Annotator
@@ -56,12 +56,12 @@ def filter(
     One file gives one file. A folder, a glob or several files give a folder with a file for
     each, and those already there are skipped. `shard` "I/N" takes every Nth file from the Ith.
     """
-    opened = model if isinstance(model, Model) else load(model)
+    opened = as_model(model)
     least, most = min_perplexity, max_perplexity
     if any(limit is not None and not limit > 0 for limit in (least, most)):
         raise TallygramError("a limit on perplexity must be a number above 0")
     if column == (text_column or "text"):
-        raise TallygramError(f"the new column would replace the text; choose another --column")
+        raise TallygramError("the new column would replace the text; choose another --column")
 
     def is_kept(scores: np.ndarray) -> np.ndarray:
         if least is None and most is None:

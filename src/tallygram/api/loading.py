@@ -24,49 +24,53 @@ MOST_COMPILED_ON_THE_SPOT = 50_000_000
 
 
 def load(path: PathLike, **options: Any) -> Model:
-    """Open a model file. A store is compiled on the spot, with the options of `build`."""
+    """Open a model. An ARPA file or a store is compiled on the spot, with the options of `build`."""
     full = absolute(path)
     reopen = partial(load, full, **options)
     options = {name: value for name, value in options.items() if value is not None}
+    name = display_name(full)
     if is_index(full):
         return subpackage("index").load(full, **options)
-    if not is_model(full) and is_network(full):
+    if not is_folder(full) and not os.path.exists(full):
+        raise TallygramError(f"no such model: {name}")
+    if is_model(full) or (full.endswith(".tgm") and not is_folder(full) and not is_network(full)):
+        return _as_built(Model(CompiledModel(ModelFile.open(full)), full, reopen), options)
+    if is_network(full):
         return subpackage("neural").load(full, **options)
-    if not is_folder(full):
-        return Model(_open_file(full, options), full, reopen)
     from tallygram.api.building import build
     from tallygram.api.store import Store
 
-    name, store, started = display_name(full), Store(full), time.monotonic()
-    command = f"tallygram build {name} -o model.tgm"
-    size = sum(store.info()["ngrams"][: options.get("order")])
-    is_plain = options.keys() <= {"smoothing", "order", "alpha"}
-    if options.get("smoothing") in (STUPID_BACKOFF, MLE) and is_plain and size > _QUICKLY_COMPILED:
-        return store.model(**options)
-    if size > MOST_COMPILED_ON_THE_SPOT:
-        raise TallygramError(
-            f"{name} has {size:,} n-grams, too many to compile on the spot; run `{command}` once"
-        )
-    predictor = build(store, **options).predictor
+    command, started = f"tallygram build {name} -o model.tgm", time.monotonic()
+    if is_folder(full):
+        store = Store(full)
+        size = sum(store.info()["ngrams"][: options.get("order")])
+        is_plain = options.keys() <= {"smoothing", "order", "alpha"}
+        is_direct = is_plain and options.get("smoothing") in (STUPID_BACKOFF, MLE)
+        if is_direct and size > _QUICKLY_COMPILED:
+            return store.model(**options)
+        if size > MOST_COMPILED_ON_THE_SPOT:
+            raise TallygramError(
+                f"{name} has {size:,} n-grams, too many to compile on the spot; "
+                f"run `{command}` once"
+            )
+    predictor = build(full, **options).predictor
     if time.monotonic() - started > _SLOW_SECONDS:
         note(f"Compiling {name} took {time.monotonic() - started:.0f} s; `{command}` does it once.")
     return Model(predictor, full, reopen)
 
 
-def _open_file(path: str, options: dict[str, Any]) -> CompiledModel:
-    name = display_name(path)
-    if not os.path.exists(path):
-        raise TallygramError(f"no such model: {name}")
-    if not is_model(path):
-        raise TallygramError(f"{name} is not a model; `tallygram train` makes one from text")
-    model = CompiledModel(ModelFile.open(path))
+def _as_built(model: Model, options: dict[str, Any]) -> Model:
     for option, value in options.items():
-        if getattr(model, option, None) != value:
+        if model.info().get(option) != value:
             raise TallygramError(
-                f"{name} is already built, with {model.smoothing} at order {model.order}; "
-                f"--{option} applies to a store"
+                f"{display_name(model.path or '')} is already built, with {model.smoothing} at "
+                f"order {model.order}; --{option} applies to a store"
             )
     return model
+
+
+def as_model(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load(model)
 
 
 def opened(path: PathLike) -> "Model | Store":
@@ -96,5 +100,5 @@ def verify(path: PathLike, workers: int | None = None) -> None:
         from tallygram.store.verification import verify_store
 
         verify_store(Tables.open(full), worker_count(workers))
-    else:
-        _open_file(full, {}).file.check_blocks()
+    elif isinstance(predictor := load(full).predictor, CompiledModel):
+        predictor.file.check_blocks()

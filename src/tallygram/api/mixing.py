@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import IO
 
 from tallygram.api.building import held_out_tokens, numbers, written_model
-from tallygram.api.loading import load
+from tallygram.api.loading import as_model
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, check_range
 from tallygram.model.columns import Workspace
@@ -37,7 +37,7 @@ def mix(
         check_range("quantize", quantize, 4, 16)
 
     def write(file: IO[bytes], space: Workspace) -> None:
-        parts = _mixable([model if isinstance(model, Model) else load(model) for model in models])
+        parts = _mixable(list(map(as_model, models)))
         first = parts[0]
         if tune is not None:
             shares = fitted_weights(parts, held_out_tokens(tune, first.tokenizer))

@@ -171,9 +171,13 @@ class Store:
         params: "Parameters" = None,
         *,
         reference: "Store | PathLike | None" = None,
+        model: "Model | PathLike | None" = None,
     ) -> "DuckDBPyRelation":
-        """Run SQL on the store's views. `params` are bound to `?` or `$name`."""
-        database = self._database(reference)
+        """Run SQL on the store's views. `params` are bound to `?` or `$name`.
+
+        A `model` adds the functions `log10_score(text)` and `perplexity(text)`.
+        """
+        database = self._database(reference, model)
         return database.run(database.cursor(), query, params)
 
     @_across_swaps
@@ -183,12 +187,13 @@ class Store:
         params: Mapping[str, Any] | None = None,
         *,
         reference: "Store | PathLike | None" = None,
+        model: "Model | PathLike | None" = None,
         cursor_hook: Callable[[Any], None] | None = None,
         **more_params: Any,
     ) -> "DuckDBPyRelation":
         """Run one of the named queries. Phrases among its parameters are tokenized."""
         query = named_query(name) if isinstance(name, str) else name
-        database = self._database(reference)
+        database = self._database(reference, model)
         values = query.bind({**(params or {}), **more_params}, database.tables, database.reference)
         return database.run(database.cursor(hook=cursor_hook), query.sql, values)
 
@@ -207,13 +212,25 @@ class Store:
 
         return trend(self.current.database, query, years, smoothing, ignore_case, cursor_hook)
 
-    def _database(self, reference: "Store | PathLike | None") -> "Database":
+    def _database(
+        self, reference: "Store | PathLike | None", model: "Model | PathLike | None"
+    ) -> "Database":
         from tallygram.store.sql import Database
 
-        if reference is None:
+        if reference is None and model is None:
             return self.current.database
-        other = reference.current.tables if isinstance(reference, Store) else Tables.open(reference)
-        return Database(self.current.tables, other)
+        other = reference if isinstance(reference, Store | None) else Store(reference)
+        database = Database(self.current.tables, other.current.tables if other else None)
+        if model is not None:
+            from tallygram.api.loading import as_model
+
+            scorer = as_model(model)
+            # DuckDB calls these from each of its own threads.
+            database.add_function("log10_score", lambda texts: scorer.score_batch(texts, 1))
+            database.add_function(
+                "perplexity", lambda texts: scorer.perplexity_batch(texts, workers=1)
+            )
+        return database
 
     def build(self, output: PathLike | None = None, **options: Any) -> "Model":
         """`tallygram.build` on this store."""

@@ -51,11 +51,10 @@ def train(
             return build(store, output, **building)
     # The counts lie where a rerun finds them, should this one be killed.
     hidden = beside(absolute(output), "counts")
+    counting["force"] = True
     with sole_writer(str(hidden)):
         try:
-            with count(
-                inputs, hidden / "counts", _reuse=True, **counting | {"force": True}
-            ) as store:
+            with count(inputs, hidden / "counts", _reuse=True, **counting) as store:
                 built = build(store, output, **building)
         except TallygramError:
             shutil.rmtree(hidden, ignore_errors=True)

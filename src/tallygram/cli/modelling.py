@@ -43,6 +43,7 @@ _estimating = options.group(
 @click.option("--tokenizer", metavar="NAME", help="Read text so. Default: as the source does.")
 @options.stored_split
 @flag("--lowercase", "Fold text to lower case before scoring it.")
+@click.option("--encoding", metavar="NAME", help="Of an ARPA file. Default: utf-8.")
 @options.resources
 def build(**settings: Any) -> None:
     """Build a model from a store, an ARPA file or another model."""
@@ -81,6 +82,21 @@ def export(**settings: Any) -> None:
     tallygram.export(**given(settings), progress=True)
 
 
+@click.command()
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@options.output("MODEL")
+@click.option("--weights", metavar="0.7,0.3", help="Each model's share. Default: equal.")
+@click.option("--tune", metavar="FILE", help="Fit the weights to this text.")
+@_quantize
+@options.resources
+def mix(**settings: Any) -> None:
+    """Interpolate several models into one."""
+    started = time.monotonic()
+    model = tallygram.mix(**given(settings))
+    _summarise(model, settings["output"], started)
+    summarise(f"Weights: {', '.join(f'{weight:.4f}' for weight in model.info()['weights'])}.")
+
+
 def _summarise(model: "Model", name: str, started: float) -> None:
     from tallygram.runtime.budget import format_size
 
@@ -90,4 +106,4 @@ def _summarise(model: "Model", name: str, started: float) -> None:
     summarise(f"{name}: {info['smoothing']}{rows} ({size}, {time.monotonic() - started:.1f} s).")
 
 
-COMMANDS = [build, train, export]
+COMMANDS = [build, train, mix, export]

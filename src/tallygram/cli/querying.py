@@ -18,6 +18,7 @@ from tallygram.cli.printing import print_rows
 @click.option("--param", multiple=True, metavar="NAME=VALUE", help="A value for $NAME.")
 @flag("--list", "List the named queries and their parameters.")
 @click.option("--reference", metavar="STORE", help="A second store, in the schema `reference`.")
+@click.option("--model", metavar="MODEL", help="Adds log10_score(text) and perplexity(text).")
 @options.results
 def sql(
     store: str | None,
@@ -26,6 +27,7 @@ def sql(
     query: str | None,
     param: tuple[str, ...],
     reference: str | None,
+    model: str | None,
     **results: Any,
 ) -> None:
     """Run SQL, or a named query, on a store.
@@ -48,9 +50,9 @@ def sql(
     values, opened = dict(pair.split("=", 1) for pair in param), tallygram.open(store)
     own = Query(file or "the SQL", read_text(file) if file else text or "")
     if query or own.parameters:
-        deliver(opened.query(query or own, values, reference=reference), **results)
+        deliver(opened.query(query or own, values, reference=reference, model=model), **results)
     else:
-        deliver(opened.sql(own.sql, values, reference=reference), **results)
+        deliver(opened.sql(own.sql, values, reference=reference, model=model), **results)
 
 
 def _list_queries(style: str) -> None:

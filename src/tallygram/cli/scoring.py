@@ -9,7 +9,7 @@ import click
 import tallygram
 from tallygram.cli import neural, options
 from tallygram.cli.options import flag, given
-from tallygram.cli.printing import Row, cell, print_rows
+from tallygram.cli.printing import Row, cell, print_rows, summarise
 
 if TYPE_CHECKING:
     from tallygram.api.model import Model
@@ -108,4 +108,28 @@ def generate(style: str, **settings: Any) -> None:
         print_rows(["text"], [[(line,) for line in text.split("\n")]], style)
 
 
-COMMANDS = [score, perplexity, next_words, generate]
+@click.command("filter")
+@options.model
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@options.output("OUT")
+@click.option("--max-perplexity", type=float, metavar="X", help="Drop documents above this.")
+@click.option("--min-perplexity", type=float, metavar="X", help="Drop documents below this.")
+@click.option("--column", metavar="NAME", help="For the new value. Default: perplexity.")
+@click.option("--shard", metavar="I/N", help="Take every Nth file, from the Ith; I starts at 0.")
+@options.stored_split
+@options.text_column
+@options.encoding
+@options.workers
+def filter_(**settings: Any) -> None:
+    """Add each document's perplexity to a corpus, and drop some.
+
+    INPUT is JSON Lines, Parquet or lines of text. One file gives the file OUT. A folder or
+    several files give the folder OUT, in which finished files are skipped.
+    """
+    model = load(settings)
+    done = tallygram.filter(model, **given(settings), progress=True)
+    skipped = f" Skipped {done.skipped_files:,} finished files." * bool(done.skipped_files)
+    summarise(f"{settings['output']}: kept {done.kept:,} of {done.documents:,} documents.{skipped}")
+
+
+COMMANDS = [score, perplexity, next_words, generate, filter_]

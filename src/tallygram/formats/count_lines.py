@@ -42,14 +42,14 @@ def parse_lines(passage: Passage, shape: int, years: tuple[int, int] = (0, YEARS
         raise TallygramError(f"{passage.origin(0, len(text))}: the line is too long to be a count")
     most = len(text) // 3 + 2
     data, (offsets, starts, bounds) = np.empty(len(text), np.uint8), np.empty((3, most), np.int64)
-    entries = np.empty(most, np.int32), np.empty(most, np.int64), np.empty(most, np.int64)
-    rows = _parse(text, shape, *years, data, offsets, starts, bounds, *entries)
+    dates, (counts, volumes) = np.empty(most, np.int32), np.empty((2, most), np.int64)
+    rows = _parse(text, shape, *years, data, offsets, starts, bounds, dates, counts, volumes)
     if rows < 0:
         line = text[~rows:][:80].tobytes().split(b"\n")[0].decode(errors="replace")
         raise TallygramError(f"{passage.origin(0, ~rows)}: expected {_SHAPES[shape]}, not {line!r}")
     size = bounds[rows]
     series = Series(
-        bounds[: rows + 1].copy(), entries[0][:size].copy(), *(e[:size].copy() for e in entries[1:])
+        bounds[: rows + 1].copy(), dates[:size].copy(), counts[:size].copy(), volumes[:size].copy()
     )
     return Parsed(Strings(data[: offsets[rows]], offsets[: rows + 1]), series, starts[:rows])
 

@@ -37,7 +37,7 @@ class GoogleFile(NamedTuple):
 
 
 def identify(source: Source) -> GoogleFile:
-    *folders, name = ["", "", *source.path.replace(os.sep, "/").split("/")]
+    *folders, name = f"//{source.path}".replace(os.sep, "/").split("/")
     if (older := _OLDER.fullmatch(name)) and (
         older["release"] or older["totals_release"]
     ) in RELEASES:

@@ -31,7 +31,7 @@ def filled(tables: Tables, order: int, scratch: str, budget: Budget) -> Tables:
         "temp_directory": f"{scratch}/spill",
         "preserve_insertion_order": False,
     }
-    result, files = FilledTables(tables.folder, tables.manifest, scratch=scratch), []
+    result, files = FilledTables(tables.folder, tables.manifest, scratch=scratch), list[TableFile]()
     with duckdb.connect(config=settings) as connection, plain_errors():
         connection.execute("SET enable_progress_bar = false")
         for length in range(order, 0, -1):

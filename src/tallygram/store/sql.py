@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 
 from tallygram.errors import TallygramError
+from tallygram.runtime.arrays import F64
 from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import filesystem, is_remote
 from tallygram.store.manifest import TableFile
@@ -72,6 +73,16 @@ class Database:
         if hook is not None:
             hook(cursor)
         return cursor
+
+    def add_function(self, name: str, scores: Callable[[Any], F64]) -> None:
+        """`scores` takes an Arrow column of text. Its NaN becomes NULL."""
+        import pyarrow as pa
+
+        def call(texts: Any) -> Any:
+            return pa.array(scores(texts), from_pandas=True)
+
+        options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+        self._connection.create_function(name, call, ["VARCHAR"], "DOUBLE", **options)
 
     @staticmethod
     def run(cursor: Any, sql: str, params: Parameters = None) -> Any:
