@@ -4,5 +4,5 @@ BEYOND_WORK ?= build/beyond
 BEYOND_IMAGES ?= docs/images
 
 .PHONY: beyond
-beyond: $(READY) $(CORPUS)/train.txt $(CORPUS)/test.txt ## Plot orders 1-10, unbounded and a network on CORPUS
+beyond: $(VENV)/.with-neural $(VENV)/.with-plot $(CORPUS)/train.txt $(CORPUS)/test.txt ## Plot orders 1-10, unbounded and a network on CORPUS
 	$(PYTHON) benchmarks/beyond_fixed_order.py "$(CORPUS)" "$(BEYOND_WORK)" --images "$(BEYOND_IMAGES)"

@@ -109,3 +109,38 @@ def shrunk(**sizes):
         for name, size in sizes.items():
             stack.enter_context(mock.patch(f"tallygram.{places[name]}", size))
         yield
+
+
+@st.composite
+def arpa_tables(draw, closed):
+    """{n-gram: (log10, back-off)} with arbitrary numbers. If `closed`, no row lacks a part."""
+    order, words = draw(st.integers(2, 4)), st.sampled_from(["a", "b", "c", "<unk>"])
+    ngrams = {(word,) for word in ("<s>", "</s>", "<unk>", "a", "b", "c")}
+    for length in range(2, order + 1):
+        first, last = words | st.just("<s>"), words | st.just("</s>")
+        ngrams |= draw(st.sets(st.tuples(first, *[words] * (length - 2), last), min_size=1))
+    if closed:
+        ngrams = {g[a:b] for g in ngrams for a in range(len(g)) for b in range(a + 1, len(g) + 1)}
+    values, backoffs = st.integers(-40, -1), st.sampled_from([0, 0, -0.5, -1.25, 0.25])
+    return {g: (draw(values) / 8, draw(backoffs) if len(g) < order else 0) for g in sorted(ngrams)}
+
+
+def as_arpa(rows, generator):
+    """With each order's rows shuffled."""
+    order, header, body = max(map(len, rows)), "\\data\\\n", ""
+    for length in range(1, order + 1):
+        lines = [
+            f"{log10}\t{' '.join(ngram)}" + f"\t{backoff}" * (length < order) + "\n"
+            for ngram, (log10, backoff) in rows.items()
+            if len(ngram) == length
+        ]
+        generator.shuffle(lines)
+        header += f"ngram {length}={len(lines)}\n"
+        body += f"\n\\{length}-grams:\n{''.join(lines)}"
+    return f"{header}{body}\n\\end\\\n"
+
+
+def oldest_python():
+    """An environment with the oldest supported dependencies and pyctcdecode, but not KenLM."""
+    need(os.getenv("TALLYGRAM_OLDEST_PYTHON"), "TALLYGRAM_OLDEST_PYTHON")
+    return os.environ["TALLYGRAM_OLDEST_PYTHON"]

@@ -108,8 +108,8 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        for log10, matched, oov in self._model.full_scores(_text(sentence), bos, eos):
-            yield log10, matched, oov
+        scores = self._model.full_scores(_text(sentence), bos, eos)
+        return ((log10, matched, oov) for log10, matched, oov in scores)
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._rows[:] = self._start._rows
@@ -157,7 +157,7 @@ class Model:
         is_array = isinstance(states, np.ndarray)
         rows = states if isinstance(states, np.ndarray) else self.states(states)
         has_ids = isinstance(words, np.ndarray) and words.dtype.kind in "iu"
-        ids = np.asarray(words) if has_ids else self.word_ids(words)  # type: ignore[arg-type]
+        ids = np.asarray(words) if has_ids else self.word_ids(words)
         log10, _, after = stepping.step_many(self._file, rows, ids)
         if is_array:
             return log10, after

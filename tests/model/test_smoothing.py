@@ -72,7 +72,7 @@ def test_cut_counts_get_their_own_form_unasked(sentences, order, min_count, othe
     store = counted(sentences, order, min_count=min_count)
     counts = reference.count(sentences, order)
     counts = {g: c for g, c in counts.items() if c >= min_count or g in [("<s>",), ("</s>",)]}
-    scales = [0.156, 0.205, 0.238][: max(order - 2, 0)] + [[3.19, 2.81, 3.24, 3.59][order - 2]]
+    scales = [*[0.156, 0.205, 0.238][: max(order - 2, 0)], [3.19, 2.81, 3.24, 3.59][order - 2]]
     probability = reference.cut_kneser_ney(counts, order, store.totals.tokens, 0.119, scales)
     vocabulary = {*reference.children_of(counts)[()], "<unk>"}
     model = store.build()

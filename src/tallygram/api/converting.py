@@ -54,7 +54,8 @@ def convert(
                 del rows
     if assembly.repeats:
         warn(
-            f"{display_name(path)} has {assembly.repeats:,} repeated n-grams; each one's first row is used"
+            f"{display_name(path)} has {assembly.repeats:,} repeated n-grams; "
+            "each one's first row is used"
         )
     header = {**BACKING_OFF, "smoothing": "arpa"}
     scored = _with_filler_scores(assembly, reader.vocabulary, space)

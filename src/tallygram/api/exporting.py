@@ -61,7 +61,8 @@ def export(
     if isinstance(source, Store) and suffix(path) != ".arpa":
         if suffix(path) in (".csv", ".parquet", ".xlsx"):
             raise TallygramError(
-                f'export writes counts as .tsv; for a table use: tallygram sql STORE "FROM ngrams" -o {path}'
+                f"export writes counts as .tsv; for a table use: "
+                f'tallygram sql STORE "FROM ngrams" -o {path}'
             )
         from tallygram.formats.counts_writer import write_counts
 

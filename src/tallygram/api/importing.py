@@ -237,7 +237,8 @@ def _options(given: dict[str, Any], stored: dict[str, Any], is_append: bool) -> 
     for name in options if is_append else ():
         if options[name] != stored[name]:
             raise TallygramError(
-                f"the store was imported with {name} = {stored[name]}; leave the option out to append"
+                f"the store was imported with {name} = {stored[name]}; "
+                "leave the option out to append"
             )
     if is_append and options["lowercase"] and options["min_count"] > 1:
         raise TallygramError(

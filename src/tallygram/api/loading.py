@@ -24,7 +24,7 @@ MOST_COMPILED_ON_THE_SPOT = 50_000_000
 
 
 def load(path: PathLike, **options: Any) -> Model:
-    """Open a model. An ARPA file or a store is compiled on the spot, with the options of `build`."""
+    """Open a model. An ARPA file or a store is compiled on the spot, with `build`'s options."""
     full = absolute(path)
     reopen = partial(load, full, **options)
     options = {name: value for name, value in options.items() if value is not None}

@@ -173,13 +173,14 @@ class Model:
         if oov > _MOSTLY_UNKNOWN * tokens:
             warn(
                 f"{oov / tokens:.0%} of the tokens are unknown to the model; check that the text "
-                f"has the language, case and spacing it was trained on (tokenizer: {self.tokenizer})"
+                "has the language, case and spacing it was trained on "
+                f"(tokenizer: {self.tokenizer})"
             )
 
     def next_words(
         self, context: str = "", top: int | None = 10, bos: bool = True, starts_with: str = ""
     ) -> list[tuple[str, float]]:
-        """The likeliest next tokens with their probabilities; all possible ones if `top` is None."""
+        """The likeliest next tokens with their probabilities; all that can follow if no `top`."""
         words, log10, _ = self.predictor.predict(self._context(context, bos))
         if top is not None:
             check_range("top", top, 0)
@@ -241,7 +242,7 @@ class Model:
     def at_order(self, order: int) -> "Model":
         """A view that ignores the longer n-grams.
 
-        For Kneser-Ney it is a proper distribution, but not the one that building at this order gives.
+        For Kneser-Ney it is a proper distribution, but not the one that a build at this order has.
         """
         check_range("order", order, 1, self.order)
         return self if order == self.order else Model(self.predictor.at_order(order), self.path)

@@ -79,8 +79,9 @@ class ArpaReader:
                 return sizes, origin.after(number + 1)
             elif line.strip():
                 raise TallygramError(
-                    f"{origin.after(number)}: expected \\1-grams: or 'ngram {len(sizes) + 1}=COUNT', "
-                    f"up to order {MAX_ORDER}, not {line.strip()[:60].decode(errors='replace')!r}"
+                    f"{origin.after(number)}: expected \\1-grams: or "
+                    f"'ngram {len(sizes) + 1}=COUNT', up to order {MAX_ORDER}, "
+                    f"not {line.strip()[:60].decode(errors='replace')!r}"
                 )
         raise self._cut_off()
 
@@ -115,7 +116,8 @@ class ArpaReader:
         if found != self.sizes[order - 1]:
             raise TallygramError(
                 f"{self._name} declares {self.sizes[order - 1]} {order}-grams but has {found}; "
-                f"if rows were added or removed on purpose, write 'ngram {order}={found}' in its header"
+                f"if rows were added or removed on purpose, "
+                f"write 'ngram {order}={found}' in its header"
             )
 
     def _read_ngrams(self, order: int) -> Listed:

@@ -122,7 +122,8 @@ def _required_columns(names: Sequence[str], file: str) -> list[str]:
         return chosen
     raise TallygramError(
         f"{display_name(file)} must be lines of an n-gram, a tab and a count, or a table with a "
-        f"count column and either ngram or w1, w2, ...; it has {', '.join(map(repr, names[:20]))[:200]}"
+        f"count column and either ngram or w1, w2, ...; "
+        f"it has {', '.join(map(repr, names[:20]))[:200]}"
     )
 
 

@@ -59,7 +59,7 @@ class ImportJob:
             tagged = aggregate(job, chains, replace(output, tagged=True), "tagged")
             files, sums = files + tagged.files, sums | tagged.sums
         google = self.google and self.google | {
-            name: self.google.get(name, 0) + sum(chunk[name] for chunk in chunks)  # type: ignore[literal-required]
+            name: self.google.get(name, 0) + sum(chunk[name] for chunk in chunks)
             for name in ("tokens", "punctuation")
         }
         totals = self._totals(tables, google)

@@ -49,8 +49,10 @@ def walk(shards: Shards, ids: I32, history: int, base: F64, interpolates: bool) 
     ranges, trusts = shards.empty_phrases(MOST_LEVELS + 1), np.empty(MOST_LEVELS + 1)
     lengths, counts, hits = np.zeros((3, MOST_LEVELS + 1), np.int64)
     rows, space = ranges.reshape(-1, RANGE_COLUMNS), search_space()
-    state = lengths, counts, hits, trusts
-    levels = _walk(*shards, ids, history, base, interpolates, rows, space, *state, log10, matched)
+    levels = _walk(
+        *shards, ids, history, base, interpolates, rows, space,
+        lengths, counts, hits, trusts, log10, matched,
+    )  # fmt: skip
     return Walk(log10, matched, ranges[:levels], counts[:levels], trusts[:levels])
 
 

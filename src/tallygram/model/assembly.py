@@ -138,7 +138,7 @@ class Assembly:
                 for target, column in zip(placed, buckets.columns[1:], strict=True):
                     _scatter(column.read(*located[0]), located[1], target)
 
-            # Places are claimed in the rows' order, so that of two equal rows the first stays first.
+            # Places are claimed in the rows' order, so the first of two equal rows stays first.
             space.each(fill, map(locate, buckets.blocks(number)))
             window = Lazy(
                 len(cursors), lambda low, high: offsets.read(start + low, start + high) - first

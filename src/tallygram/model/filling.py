@@ -60,12 +60,14 @@ def _with_fillers(own: str, longer: str | None, length: int, sentences: int) -> 
     return f"""
         SELECT
             {words},
-            coalesce(max(own), least(greatest(sum(before), sum(after), {least}), 9e18))::BIGINT AS count,
+            coalesce(max(own), least(greatest(sum(before), sum(after), {least}), 9e18))::BIGINT
+                AS count,
             (max(own) IS NULL)::INTEGER AS {FILLER}
         FROM (
             SELECT {words}, count AS own, 0::BIGINT AS before, 0::BIGINT AS after FROM ({own})
             UNION ALL SELECT {words}, NULL, count, 0 FROM ({longer})
-            UNION ALL SELECT {", ".join(word_columns(length + 1)[1:])}, NULL, 0, count FROM ({longer})
+            UNION ALL SELECT {", ".join(word_columns(length + 1)[1:])}, NULL, 0, count
+            FROM ({longer})
         )
         GROUP BY {words} ORDER BY {words}
     """

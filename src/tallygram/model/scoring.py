@@ -67,7 +67,7 @@ def _score(
     log10: Out[F32],
     matched: Out[U8],
 ) -> None:
-    """`ids` are rows of the first level, or STOP. `work` and `scores` are one longer than a block."""
+    """`ids` are rows of the first level, or STOP. `work` and `scores` hold a block, plus 1."""
     top = len(layouts) - 2
     # For each place in the block: its word, the order of the row that gives its score, and the
     # order of its longest row that is no filler.

@@ -76,7 +76,7 @@ class Index:
     def counts(self, tokens: Strings, starts: I64, order: int) -> I64:
         """The count of the n-gram of this order at each start."""
         counts = np.zeros(len(starts), np.int64)
-        files, first_keys = self._files(order)
+        _, first_keys = self._files(order)
         everything = np.arange(len(starts))
         for file, in_file in _bucketed(first_keys, tokens, starts, everything):
             groups, group_keys = self._groups(order, file)

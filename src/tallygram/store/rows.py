@@ -58,7 +58,7 @@ class Packing:
 
     def attach(self, keys: Matrix, values: I64) -> list[I64]:
         """The keys with a value for each row: in the spare bits if it fits, else after them."""
-        fits = len(values) and 0 <= values.min() and values.max() >> self.spare_bits == 0
+        fits = len(values) and values.min() >= 0 and values.max() >> self.spare_bits == 0
         return [*keys[:-1], keys[-1] | values] if fits else [*keys, values]
 
     def detach(self, columns: Sequence[I64]) -> tuple[Matrix, I64]:

@@ -163,8 +163,8 @@ def _matching(name: str, table: str, orders: list[int], values: str) -> str:
             for index, word in enumerate(word_columns(order), 1)
         ]
         selects.append(
-            f"SELECT {_ngram_columns(order)}, [{', '.join(word_columns(order))}] AS tokens, {values} "
-            f"FROM {table}{order} WHERE {' AND '.join(conditions)}"
+            f"SELECT {_ngram_columns(order)}, [{', '.join(word_columns(order))}] AS tokens, "
+            f"{values} FROM {table}{order} WHERE {' AND '.join(conditions)}"
         )
     return (
         f"CREATE MACRO {name}(pattern, words_only := false, ignore_case := false) AS TABLE "

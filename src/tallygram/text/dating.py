@@ -64,5 +64,6 @@ def year_in_path(pattern: str, label: str) -> int:
             if (year := _year_of(match[1 if match.re.groups else 0])) >= 0:
                 return year
     raise TallygramError(
-        f"{label} has no year that matches {pattern}; rename it, leave it out, or change the pattern"
+        f"{label} has no year that matches {pattern}; "
+        "rename it, leave it out, or change the pattern"
     )

@@ -43,7 +43,7 @@ class KneserNey:
 
 
 def adjusted_counts(level: Level, counted: Readable, from_the_left: Readable) -> Readable:
-    """`from_the_left`, but rows that begin with <s> have no left neighbour and keep their counts."""
+    """`from_the_left`, but rows that begin with <s> have no left neighbour, so keep counts."""
 
     def read(start: int, end: int) -> np.ndarray:
         values = from_the_left.read(start, end)

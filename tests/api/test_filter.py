@@ -1,0 +1,82 @@
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import tallygram
+from support import run, shrunk
+
+TEXTS = ["Make it work", "work work it\nMake Make", "", None, "Let it go"] * 20
+RECORDS = [{"id": n, "text": text, "meta": {"é": [1.5, None]}} for n, text in enumerate(TEXTS)]
+
+
+def expected(model):
+    return [r | {"perplexity": pytest.approx(model.perplexity(r["text"] or ""))} for r in RECORDS]
+
+
+def write_json(path):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(json.dumps(record) + "\n" for record in RECORDS))
+
+
+def test_json_lines_keep_their_fields_and_order(toy_model):
+    write_json("a.jsonl")
+    with shrunk(passage=100):
+        done = tallygram.filter(toy_model, "a.jsonl", "b.jsonl.gz", workers=3)
+    lines = gzip.decompress(Path("b.jsonl.gz").read_bytes()).splitlines()
+    assert list(map(json.loads, lines)) == expected(toy_model)
+    assert (done.documents, done.kept) == (100, 100)
+
+
+def test_parquet_keeps_its_columns_and_order(toy_model):
+    pq.write_table(pa.Table.from_pylist(RECORDS), "a.parquet", row_group_size=7)
+    tallygram.filter(toy_model.path, "a.parquet", "b.parquet", workers=3)
+    assert pq.read_table("b.parquet").to_pylist() == expected(toy_model)
+    tallygram.filter(toy_model, "b.parquet", "c.parquet", max_perplexity=4)
+    kept = [row for row in expected(toy_model) if row["id"] % 5 in (0, 4)]
+    assert pq.read_table("c.parquet").to_pylist() == kept
+
+
+def test_lines_of_text_through_a_pipe(toy_model):
+    command = "filter", toy_model.path, "-", "-o", "-", "--max-perplexity", 4
+    text, score = run(*command, stdin="work it Make\nMake it work\n").stdout.split("\t")
+    assert (text, float(score)) == ("Make it work", pytest.approx(toy_model.perplexity(text)))
+
+
+def test_numbers_are_not_respelled(toy_model):
+    Path("a.jsonl").write_text(
+        '{"n": 1.10, "big": 1e400, "text": "go", "perplexity": 1, "z": 2.50}\n'
+    )
+    tallygram.filter(toy_model, "a.jsonl", "b.jsonl")
+    score = repr(float(toy_model.perplexity_batch(["go"])[0]))
+    assert Path("b.jsonl").read_text() == Path("a.jsonl").read_text().replace(" 1,", f" {score},")
+
+
+def test_a_folder_is_shared_among_shards_and_finished_files_are_skipped(toy_model):
+    names = ["a.jsonl", "b.jsonl", "deep/a.jsonl"]
+    for name in names:
+        write_json(f"in/{name}")
+    assert tallygram.filter(toy_model, "in", "out", shard="1/2")[:2] == (1, 0)
+    assert [os.path.exists(f"out/{name}") for name in names] == [False, True, False]
+    assert tallygram.filter(toy_model, "in", "out")[:2] == (2, 1)
+    for name in names:
+        assert list(map(json.loads, Path("out", name).read_text().splitlines())) == expected(
+            toy_model
+        )
+    with pytest.raises(tallygram.TallygramError, match="other options"):
+        tallygram.filter(toy_model, "in", "out", max_perplexity=4)
+
+
+def test_a_failure_leaves_no_output_and_an_input_is_never_replaced(toy_model):
+    write_json("a.jsonl")
+    with pytest.raises(tallygram.TallygramError, match="will not be replaced"):
+        tallygram.filter(toy_model, "a.jsonl", "a.jsonl", force=True)
+    with open("a.jsonl", "a") as file:
+        file.write('{"text": "cut')
+    with pytest.raises(tallygram.TallygramError, match="line 101"):
+        tallygram.filter(toy_model, "a.jsonl", "b.jsonl")
+    assert os.listdir() == ["a.jsonl"]

@@ -1,0 +1,145 @@
+import gzip
+import json
+import math
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference
+import tallygram
+from support import CASES, TOY, as_text, corpora, rows_of, run, shrunk, zipf_sentences
+
+COUNT_CASES = [c for c in json.loads((CASES / "cases.json").read_bytes()) if c["kind"] == "counts"]
+
+
+@pytest.mark.parametrize("case", COUNT_CASES, ids=lambda case: case["name"])
+def test_case(case):
+    store = tallygram.import_counts(CASES / case["file"])
+    if "expect_refusal" in case:
+        with pytest.raises(tallygram.TallygramError, match="lacks the 1-grams and 2-grams"):
+            store.build()
+        return
+    model = store.build(prune=case.get("prune", ()))
+    assert model.score(case["sentence"]) == pytest.approx(case["expect_log10"], abs=1e-4)
+    assert model.info()["ngrams"] == case.get("rows", [13, 22, 24])
+
+
+@given(corpora, st.integers(1, 4), st.sampled_from(["a.tsv", "a.tsv.gz", "a.txt.zst"]))
+def test_export_and_import_lose_nothing(sentences, order, name):
+    store = tallygram.count_texts([as_text(sentences)], order=order, tokenizer="whitespace")
+    store.export(name, force=True)
+    with shrunk(chunk=1, file_bytes=1, run=100, partition=20_000):
+        back = tallygram.import_counts(name)
+    assert rows_of(back) == rows_of(store)
+    assert back.manifest.whole
+    assert back.totals.words == store.totals.words
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.parquet"])
+def test_a_sql_result_becomes_a_store(name):
+    store = tallygram.count_texts(['say "hi" , ; None NULL 12 \\ "'], "counts", order=3)
+    run("sql", "counts", "SELECT ngram, sum(count) AS count FROM ngrams GROUP BY ALL", "-o", name)
+    assert rows_of(tallygram.import_counts(name)) == rows_of(store)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b\t3\nb\t5000000000\n",
+        "a b 1\na b 2\n\nb 5000000000",
+        "\ufeffa b\t3\r\nb\t5000000000\r\n",
+        "Frequency list\n\nN-gram;Freq\na b;3.0\nb;5000000000\n;\n",
+        "w1,w2,count\na,b,3\nb,,5000000000\n",
+    ],
+)
+def test_ways_to_save_counts(text):
+    Path("a.txt").write_bytes(text.encode())
+    assert rows_of(tallygram.import_counts("a.txt")) == {("a", "b"): 3, ("b",): 5_000_000_000}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a\t1\nb\t1.5\n", "line 2"),
+        ("a\t1\nb\t-1\n", "line 2"),
+        ("a\t1\nb\t1,000\n", "line 2"),
+        (f"a\t1\nb\t{2**63}\n", "line 2"),
+        (f"a\t{2**62}\nb\t1\na\t{2**62}\n", r"2\*\*63"),
+        ("a\t1\n" + "a " * 17 + "\t1\n", "line 2.*16 words"),
+        ("x,y\na,b\n", "count column"),
+        ("", "nothing to import"),
+    ],
+)
+def test_bad_counts(text, message):
+    Path("a.txt").write_text(text)
+    with pytest.raises(tallygram.TallygramError, match=message):
+        tallygram.import_counts("a.txt")
+
+
+def test_web_1t_layout():
+    files = {
+        "1gms/vocab.gz": "<S>\t4\n<UNK>\t1\na\t3\n",
+        "1gms/vocab_cs.gz": "<S>\t4\na\t3\n<UNK>\t1\n",
+        "2gms/2gm-0000.gz": "<S> a\t3\na </S>\t2\n",
+        "2gms/2gm.idx": "2gm-0000.gz\t<S> a\n",
+    }
+    for name, text in files.items():
+        os.makedirs(f"web/{name[:4]}", exist_ok=True)
+        Path("web", name).write_bytes(gzip.compress(text.encode()))
+    rows = {("<s>",): 4, ("<unk>",): 1, ("a",): 3, ("<s>", "a"): 3, ("a", "</s>"): 2}
+    assert rows_of(tallygram.import_counts("web")) == rows
+
+
+def test_one_changed_count_makes_the_store_cut():
+    tallygram.count_texts([TOY], order=3).export("a.tsv")
+    text = Path("a.tsv").read_text()
+    moved = text.replace("Make it go\t1", "Make it go\t2").replace("Let it go\t2", "Let it go\t1")
+    assert moved != text
+    Path("a.tsv").write_text(moved)
+    assert tallygram.import_counts("a.tsv").info()["counts"] == "cut"
+
+
+holey_tables = st.dictionaries(
+    st.lists(st.sampled_from("abcd"), min_size=1, max_size=3).flatmap(
+        lambda words: st.sampled_from([words, ["<s>", *words[1:]], [*words[:-1], "</s>"]]).map(
+            tuple
+        )
+    ),
+    st.integers(1, 50),
+    max_size=25,
+).map(lambda rows: {("a",): 2, ("a", "b"): 9, ("c", "d", "a"): 4, **rows})
+
+
+@given(holey_tables, st.lists(st.sampled_from("abcdz"), max_size=4))
+def test_tables_with_holes_still_give_sound_models(rows, words):
+    Path("a.tsv").write_text("".join(f"{' '.join(g)}\t{count}\n" for g, count in rows.items()))
+    store, text = tallygram.import_counts("a.tsv"), " ".join(words)
+    model = store.build()
+    assert sum(p for _, p in model.next_words(text, None)) == pytest.approx(1, abs=1e-5)
+    for other in model, store.build(smoothing="stupid-backoff"), store.model():
+        assert all(-math.inf < score.log10 <= 0 for score in other.full_scores(text))
+    model.export("a.arpa", force=True)
+    assert tallygram.load("a.arpa").score(text, False, False) == pytest.approx(
+        model.score(text, False, False), abs=1e-4
+    )
+
+
+def test_tuning_lowers_held_out_perplexity():
+    def text(seed, count):
+        return as_text([w, f"after-{w}"] * 2 for s in zipf_sentences(seed, count) for w in s)
+
+    Path("tune.txt").write_text(text(1, 100))
+    store = tallygram.count_texts([text(0, 500)], order=3, min_count=4, tokenizer="whitespace")
+    plain, tuned = store.build(), store.build(tune="tune.txt")
+    before, after = (m.evaluate(text(2, 100)).perplexity_without_oov for m in (plain, tuned))
+    assert after < 0.99 * before
+    info = tuned.info()
+    probability = reference.cut_kneser_ney(
+        rows_of(store), 3, store.totals.tokens, info["cut_alpha"], info["cut_scales"]
+    )
+    assert tuned.full_scores("w0 w1")[1].log10 == pytest.approx(
+        math.log10(probability("w1", ("<s>", "w0"))), abs=1e-4
+    )

@@ -1,0 +1,178 @@
+"""Dated counts, and the Ngram Viewer's arithmetic on values worked out by hand."""
+
+import datetime
+import json
+import math
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference
+import tallygram
+from support import as_text, corpora, rows_of, shrunk
+
+BOOKS = {
+    "Ann_Tea_1900.txt": "tea is hot\ntea is good",
+    "Bob_Tea_1900.txt": "Tea , tea !",
+    "1901/a.txt": "coffee is hot\ntea is",
+    "1903/b.txt": "coffee coffee coffee tea",
+}
+
+
+def write(files):
+    for name, text in files.items():
+        Path("books", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("books", name).write_text(text, "utf-8")
+
+
+@pytest.fixture
+def store():
+    write(BOOKS)
+    return tallygram.count("books", "dated", order=2, year_pattern=r"\d{4}")
+
+
+def lines(store, query, smoothing=0, **options):
+    return {
+        line.ngram: line.timeseries
+        for line in store.trend(query, None, smoothing, **options).series
+    }
+
+
+@given(
+    st.lists(st.tuples(st.integers(1900, 1903), corpora), min_size=1, max_size=4),
+    st.integers(1, 4),
+    st.integers(30, 200),
+)
+def test_years_and_volumes_equal_a_counter(documents, order, run):
+    records = (json.dumps({"year": year, "text": as_text(text)}) for year, text in documents)
+    Path("a.jsonl").write_text("\n".join(records))
+    counts, volumes = Counter(), Counter()
+    for year, sentences in documents:
+        for ngram, count in reference.count(sentences, order).items():
+            counts[(*ngram, year)] += count
+            volumes[(*ngram, year)] += 1
+    with shrunk(passage=16, window=8, chunk=1, run=run, partition=30_000, group=20):
+        store = tallygram.count("a.jsonl", order=order, tokenizer="whitespace", year_column="year")
+    assert rows_of(store, "years") == {key: (counts[key], volumes[key]) for key in counts}
+    assert rows_of(store) == reference.count([s for _, text in documents for s in text], order)
+    tallygram.verify(store.path)
+
+
+def test_one_file_in_many_chunks_is_one_volume():
+    write({"1900.txt": "tea is hot " * 300})
+    with shrunk(passage=16, window=8, chunk=1, file_bytes=1, run=200):
+        store = tallygram.count("books", order=2, year_pattern=r"\d{4}")
+    assert rows_of(store, "years")["hot", "tea", 1900] == (299, 1)
+
+
+@pytest.mark.parametrize(
+    "date",
+    [1994, 1994.0, "1994", "1994-05-17T10:00:00Z", "17/05/1994", "May 17, 1994", "17.05.1994",
+     19940517, datetime.date(1994, 5, 17), datetime.datetime(1994, 5, 17, 1)],
+)  # fmt: skip
+def test_spellings_of_a_date(date):
+    pq.write_table(pa.table({"text": ["a"], "when": [date]}), "a.parquet")
+    assert tallygram.count("a.parquet", order=1, year_column="when").info()["years"] == [1994] * 2
+
+
+def test_text_without_a_year_is_refused():
+    write(BOOKS | {"undated.txt": "a"})
+    with pytest.raises(tallygram.TallygramError, match=r"undated\.txt has no year"):
+        tallygram.count("books", year_pattern=r"\d{4}")
+    Path("a.csv").write_text("text,when\na,1900\nb,17/05/94\n")
+    with pytest.raises(tallygram.TallygramError, match="record 2: no year in '17/05/94'"):
+        tallygram.count("a.csv", year_column="when")
+
+
+def test_frequencies_and_smoothing(store):
+    tea = [3 / 10, 1 / 5, 0, 1 / 4]
+    assert lines(store, "tea, is hot") == {"tea": tea, "is hot": [1 / 13, 1 / 7, 0, 0]}
+    means = [sum(tea[:2]) / 2, sum(tea[:3]) / 3, sum(tea[1:]) / 3, sum(tea[2:]) / 2]
+    assert lines(store, "tea", 1)["tea"] == pytest.approx(means)
+    assert store.trend("tea", "1901-1902", 0).rows() == [("tea", 1901, 0.2), ("tea", 1902, 0)]
+
+
+@pytest.mark.parametrize(
+    ("query", "values"),
+    [
+        ("tea + coffee", [0.3, 0.4, 0, 1]),
+        ("tea - coffee * 2", [0.3, -0.2, 0, -1.25]),
+        ("(tea / (tea + coffee))", [1, 0.5, 0, 0.25]),
+        ("[, tea]", [1 / 13, 0, 0, 0]),
+        ("never", [0, 0, 0, 0]),
+    ],
+)
+def test_arithmetic(store, query, values):
+    assert list(lines(store, query).values()) == [pytest.approx(values)]
+
+
+def test_wildcards_and_case(store):
+    assert list(lines(store, "tea *")) == ["tea is"]
+    assert list(lines(store, "* is")) == ["tea is", "coffee is"]
+    found = lines(store, "TEA", ignore_case=True)
+    assert list(found) == ["TEA (All)", "tea", "Tea"]
+    assert found["TEA (All)"] == pytest.approx([0.4, 0.2, 0, 0.25])
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("", "empty"),
+        ("(tea", "closing bracket"),
+        ("tea +", "expected a phrase"),
+        ("(" * 21 + "tea" + ")" * 21, "20 deep"),
+        ("tea," * 101, "100 phrases"),
+        ("tea * + tea", "wildcard"),
+    ],
+)
+def test_bad_queries(store, query, message):
+    with pytest.raises(tallygram.TallygramError, match=message):
+        store.trend(query)
+
+
+def test_named_queries(store):
+    assert store.query("by_year", phrase="tea").fetchall() == [
+        ("tea", 1900, 3, 2, 0.3),
+        ("tea", 1901, 1, 1, 0.2),
+        ("tea", 1903, 1, 1, 0.25),
+    ]
+    assert store.query("first_appearance", since=1901).fetchall() == [("coffee", 1901, 1, 4)]
+    periods = {"before": "1900", "after": "1901-1903", "min_count": 4}
+    (riser,) = store.query("risers", periods).fetchall()
+    assert (riser[0], riser[-1]) == ("coffee", pytest.approx(math.log2((4 / 9) / (0.5 / 10))))
+    assert store.query("risers", periods, direction="falling").fetchall()[0][0] == "tea"
+
+
+def test_a_period_gives_the_model_of_its_texts(store):
+    direct = tallygram.train("books/190[13]/*", order=2)
+    period = store.build(years="1901-1950")
+    assert period.info()["ngrams"] == direct.info()["ngrams"]
+    assert period.full_scores("tea is good coffee") == direct.full_scores("tea is good coffee")
+    with pytest.raises(tallygram.TallygramError, match="has 1900-1903"):
+        store.build(years="1800-1850")
+
+
+def test_dated_counts_append(store):
+    write({"Cy_More_1900.txt": "tea is cold"})
+    tallygram.count("books", "dated", year_pattern=r"\d{4}", append=True)
+    at_once = tallygram.count("books", order=2, year_pattern=r"\d{4}")
+    assert rows_of(store, "years") == rows_of(at_once, "years")
+    assert store.manifest.year_totals == at_once.manifest.year_totals
+
+
+def test_round_trip_through_googles_layout():
+    write(BOOKS | {"1904.txt": 'burnt_ADJ _NOUN_ _START_ a=>b " \\ None'})
+    with shrunk(partition=4000, group=5):
+        store = tallygram.count("books", order=3, tokenizer="whitespace", year_pattern=r"\d{4}")
+    store.export("shards")
+    back = tallygram.import_google_books("shards", tokenizer="whitespace")
+    assert rows_of(back) == rows_of(store)
+    assert rows_of(back, "years") == rows_of(store, "years")
+    assert back.manifest.year_totals == store.manifest.year_totals
+    assert back.totals == store.totals
+    assert back.build().score("tea is hot") == store.build().score("tea is hot")

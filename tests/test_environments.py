@@ -1,0 +1,155 @@
+"""Odd paths, other processes, other installs."""
+
+import multiprocessing
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tallygram
+from support import COMMAND, ROOT, TOY, need, oldest_python
+from tallygram.runtime import budget
+
+MAIN_JOB = [
+    "count a.txt -o counts --order 3",
+    "sql counts --query continuations --param prefix=Make",
+    "build counts -o a.tgm",
+    "export a.tgm -o a.arpa.zst",
+    "generate a.arpa.zst Make --temperature 0",
+]
+
+
+def check_main_job(command):
+    Path("a.txt").write_text(TOY)
+    outputs = [subprocess.check_output([*command, *line.split()], text=True) for line in MAIN_JOB]
+    assert outputs[1].split()[4:7] == ["things", "3", "0.600000"]
+    assert outputs[-1] == "Make things work\n"
+
+
+def test_paths_with_spaces_quotes_brackets_and_other_scripts():
+    folder = Path("""it's "a" [b]*? {c} %41 year=1 é中""")
+    folder.mkdir()
+    (folder / "a [1].txt").write_text(TOY)
+    store = tallygram.count(folder / "a [1].txt", folder / "co*unts", temp=folder / "t'mp")
+    assert store.sql("FROM ngrams2 WHERE w1 = 'me' ORDER BY w2").fetchall()[0] == ("me", "go", 1)
+    store.export(folder / "a.tsv")
+    cut = tallygram.import_counts(folder / "a.tsv", folder / "cut", min_count=2)
+    assert cut.build(folder / "a.tgm").next_words("Make", 1)[0][0] == "things"
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_models_and_stores_cross_to_other_processes(toy_model, toy_store, method):
+    assert len(pickle.dumps(toy_model)) < 500
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        score = pool.apply_async(toy_model.score_batch, [["Make it"] * 50_000, 2]).get(200)[0]
+        count = pool.apply_async(toy_store.count, ["Make it"]).get(200)
+    assert (score, count) == (pytest.approx(toy_model.score("Make it")), 2)
+
+
+def test_closing(toy_model):
+    with tallygram.load(toy_model.path) as model, tallygram.count_texts([TOY]) as store:
+        assert "order 3" in repr(model)
+        model.score("a")
+    assert not os.path.exists(store.path)
+    for call in model.score, store.count:
+        with pytest.raises(tallygram.TallygramError, match="closed"):
+            call("a")
+
+
+def test_two_processes_compile_at_once_and_a_third_need_not(toy_model):
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": os.path.abspath("cache")}, "text": True}
+    options |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [*COMMAND, "next", toy_model.path, "Make"]
+    pair = [subprocess.Popen(command, **options) for _ in range(2)]
+    first, second = (process.communicate() for process in pair)
+    third = subprocess.run(command, **options)
+    assert "Compiling kernels" in first[1] + second[1]
+    assert "things" in third.stdout
+    assert (first[0], second[0], third.stderr) == (third.stdout, third.stdout, "")
+
+
+def test_it_runs_where_no_cache_can_be_written(toy_model):
+    # A file in a folder's place stops root too, as permissions would not.
+    shutil.copytree(ROOT / "src", "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for path in "src/tallygram/__pycache__", "home":
+        Path(path).touch()
+    environment = {"PYTHONPATH": "src", "HOME": os.path.abspath("home")}
+    command = [*COMMAND, "next", toy_model.path, "Make"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert "things" in result.stdout
+    assert "set NUMBA_CACHE_DIR" in result.stderr
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, tallygram.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "numba", "pyarrow", "duckdb", "fastapi"} & set(loaded)
+
+
+def test_the_oldest_supported_dependencies():
+    check_main_job([oldest_python(), "-m", "tallygram"])
+
+
+def test_an_install_from_a_git_url_runs_outside_the_checkout():
+    """pip builds the wheel and installs it, with only the declared dependencies."""
+    need(os.getenv("CI"), "CI set, as it downloads every dependency")
+    subprocess.run([sys.executable, "-m", "venv", "venv"], check=True)
+    subprocess.run(["venv/bin/pip", "install", "--quiet", f"git+{ROOT.as_uri()}"], check=True)
+    check_main_job(["venv/bin/tallygram"])
+    assert list(Path("venv").glob("lib/*/site-packages/tallygram/service/page/index.html"))
+    shutil.rmtree("venv")
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/a/b",
+            {"a/memory.max": "1073741824", "a/b/memory.max": "max", "a/b/cpu.max": "50 100"},
+        ),
+        (
+            "2:cpu,cpuacct:/a\n1:memory:/a",
+            {
+                "memory/a/memory.limit_in_bytes": "1073741824",
+                "cpu/a/cpu.cfs_quota_us": "100",
+                "cpu/a/cpu.cfs_period_us": "100",
+            },
+        ),
+    ],
+)
+def test_defaults_respect_a_containers_limits(monkeypatch, membership, files):
+    for name, text in {"own": membership, **files}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    monkeypatch.setattr(budget, "_CGROUP_ROOT", Path())
+    monkeypatch.setattr(budget, "_OWN_CGROUPS", Path("own"))
+    assert budget.Budget.of() == budget.Budget(768 << 20, 1)
+
+
+def test_make_targets_do_nothing_when_up_to_date():
+    need(shutil.which("make"), "make")
+    os.makedirs("venv/bin")
+    for name, command in ("python", [sys.executable]), ("tallygram", COMMAND):
+        Path("venv/bin", name).write_text(f'#!/bin/sh\nexec {" ".join(command)} "$@"\n')
+        Path("venv/bin", name).chmod(0o755)
+    Path("venv/.with-core").touch()
+    os.mkdir("text")
+    Path("text/a: b.txt").write_text(TOY)
+    places = [f"{name.upper()}={Path(name).absolute()}" for name in ("venv", "store")]
+
+    def make(*arguments):
+        command = ["make", "-C", ROOT, *places, f"INPUT={Path('text').absolute()}", *arguments]
+        return subprocess.check_output(command, text=True)
+
+    assert " build " in make("model")
+    assert "tallygram" not in make("model").replace(str(ROOT), "")
+    assert "things" in make("query", "QUERY=continuations", "PARAMS=prefix='<s> Make' top=1")
+    assert " count " not in (changed := make("model", "BUILD_OPTIONS=--order 2"))
+    assert " build " in changed
+    Path("text/new.txt").write_text("more")
+    assert " count " in make("counts")
