@@ -1,4 +1,4 @@
-"""Usage: demo_text.py FOLDER. Writes Python's own manual as FOLDER/text/ and FOLDER/held-out.txt."""
+"""Usage: demo_text.py FOLDER. Writes Python's own manual there, as text/ and held-out.txt."""
 
 import sys
 from pathlib import Path

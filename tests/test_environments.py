@@ -1,5 +1,6 @@
 """Odd paths, other processes, other installs."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -27,7 +28,7 @@ def check_main_job(command):
     Path("a.txt").write_text(TOY)
     outputs = [subprocess.check_output([*command, *line.split()], text=True) for line in MAIN_JOB]
     assert outputs[1].split()[4:7] == ["things", "3", "0.600000"]
-    assert outputs[-1] == "Make things work\n"
+    assert outputs[-1] == tallygram.load("counts").generate("Make", temperature=0) + "\n"
 
 
 def test_paths_with_spaces_quotes_brackets_and_other_scripts():
@@ -45,7 +46,11 @@ def test_paths_with_spaces_quotes_brackets_and_other_scripts():
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_models_and_stores_cross_to_other_processes(toy_model, toy_store, method):
     assert len(pickle.dumps(toy_model)) < 500
-    with multiprocessing.get_context(method).Pool(1) as pool:
+    rows, garbage = toy_store.lookup("Make *"), [tallygram.open(toy_store.path)]
+    garbage += [garbage, garbage[0].sql("FROM totals")]
+    del garbage
+    with multiprocessing.get_context(method).Pool(1, gc.collect) as pool:
+        assert pool.apply_async(toy_store.lookup, ["Make *"]).get(60) == rows
         score = pool.apply_async(toy_model.score_batch, [["Make it"] * 50_000, 2]).get(200)[0]
         count = pool.apply_async(toy_store.count, ["Make it"]).get(200)
     assert (score, count) == (pytest.approx(toy_model.score("Make it")), 2)

@@ -17,8 +17,9 @@ LAYERS = [
     {"formats"},
     {"importing"},
     {"api"},
-    {"kenlm", "index", "vectors", "neural", "service"},
-    {"ctc", "cli"},
+    {"kenlm", "index", "vectors", "service"},
+    {"ctc", "neural"},
+    {"cli"},
     {"__main__", "__init__"},
 ]
 HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names}

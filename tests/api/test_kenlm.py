@@ -54,7 +54,11 @@ def test_random_models_and_sentences(rows, texts, generator):
         assert my_steps == real_steps
         ends.append((my_end, real_end))
     for (my_one, real_one), (my_other, real_other) in combinations(ends, 2):
-        assert (my_one == my_other) == (real_one == real_other)
+        # KenLM never forgets <s>, even where it can change no score.
+        assert my_one == my_other or real_one != real_other
+        for word in ["a", "b", "c", "</s>"] if my_one == my_other else []:
+            one, other = (real.BaseScore(s, word, theirs.State()) for s in (real_one, real_other))
+            assert one == other
 
 
 def test_every_public_name_of_the_real_module_exists():

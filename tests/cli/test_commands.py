@@ -114,7 +114,8 @@ def test_a_fault_gets_one_message_and_leaves_nothing(toy_model, command, message
         Path(f"{name}.tgm").write_bytes(data)
     before = set(os.listdir())
     result = run(*command.split(), ok=False)
-    assert message in result.stderr.splitlines()[-1]
+    assert message in result.stderr
+    assert [line[:6] for line in result.stderr.splitlines()].count("Error:") == 1
     assert (result.stdout, set(os.listdir())) == ("", before)
 
 

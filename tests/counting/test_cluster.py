@@ -19,9 +19,8 @@ EXPECTED = reference.count(SENTENCES, 3)
 def client():
     distributed = module("distributed")
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, **options) as cluster:
-        with distributed.Client(cluster, set_as_default=False) as client:
-            yield client
+    with distributed.LocalCluster(n_workers=2, **options) as pool, pool.get_client() as client:
+        yield client
 
 
 def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(client):

@@ -23,10 +23,11 @@ divisions = st.fixed_dictionaries(
         "group": st.integers(2, 50),
     }
 )
+PIECES = "a b cat Mr. Dog e.g. I. end. What? “No!” don’t É 中文 。 , -- 12 <s>"
 prose = st.lists(
     st.sampled_from(
         [
-            *"a b cat Mr. Dog e.g. I. end. What? “No!” don’t É 中文 。 , -- 12 <s>".split(),
+            *PIECES.split(),
             "\n",
             "\r\n",
             "\n\n",

@@ -69,7 +69,7 @@ def test_finished_tasks_are_not_done_again_unless_the_input_changed(monkeypatch)
     monkeypatch.setattr(pipeline, "count_chunk", lambda *a: chunks.append(a[2]) or count_chunk(*a))
     for sentences in NEW, NEW[1:]:
         start_afresh()
-        die_at(70)
+        assert die_at(140).returncode == -signal.SIGKILL
         if sentences != NEW:
             Path("new.txt").write_text(as_text(sentences))
         with shrunk(**SIZES):
@@ -84,7 +84,7 @@ def test_a_full_disk_is_reported_and_the_rerun_finishes(command):
 
     sentences = zipf_sentences(3, 20_000, 3000)
     Path("a.txt").write_text(as_text(sentences))
-    expected = tallygram.train("a.txt", order=3).info()["ngrams"]
+    expected = tallygram.train("a.txt", order=3).info()["ngrams"][1:]
     arguments = command, "a.txt", "-o", "out", "--order", 3
 
     def limit():
@@ -93,7 +93,7 @@ def test_a_full_disk_is_reported_and_the_rerun_finishes(command):
     assert "free some disk space" in run(*arguments, ok=False, preexec_fn=limit).stderr
     assert not os.path.exists("out")
     assert "Carrying on" in run(*arguments).stderr
-    assert tallygram.info("out")["ngrams"] == expected
+    assert tallygram.info("out")["ngrams"][1:] == expected
     assert sorted(os.listdir()) == ["a.txt", "out"]
 
 

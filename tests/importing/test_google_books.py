@@ -120,6 +120,7 @@ def test_doubtful_sets_of_files_are_refused():
         ([shard, shard], "given twice"),
         (["copy"], "cut off"),
         (["site/4-*"], "line 2"),
+        (["site/5-*"], "line 1.*must have 5 words"),
         ([__file__], "not named as Google"),
     ):
         with pytest.raises(tallygram.TallygramError, match=message):
@@ -152,6 +153,7 @@ def url():
     handler = partial(Unreliable, directory=os.path.abspath("site"))
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.tries = Counter()
+        server.socket.listen(64)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

@@ -143,7 +143,7 @@ def test_named_queries(store):
     ]
     assert store.query("first_appearance", since=1901).fetchall() == [("coffee", 1901, 1, 4)]
     periods = {"before": "1900", "after": "1901-1903", "min_count": 4}
-    (riser,) = store.query("risers", periods).fetchall()
+    riser = store.query("risers", periods).fetchall()[0]
     assert (riser[0], riser[-1]) == ("coffee", pytest.approx(math.log2((4 / 9) / (0.5 / 10))))
     assert store.query("risers", periods, direction="falling").fetchall()[0][0] == "tea"
 

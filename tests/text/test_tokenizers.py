@@ -91,7 +91,7 @@ def sentence_piece():
     with open("pieces", "wb") as file:
         lines = iter(TOY.splitlines())
         library.SentencePieceTrainer.train(
-            sentence_iterator=lines, model_writer=file, vocab_size=24, minloglevel=2
+            sentence_iterator=lines, model_writer=file, vocab_size=21, minloglevel=2
         )
     processor = library.SentencePieceProcessor("pieces")
     return lambda text: processor.encode(text, out_type=str)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, wraps
+from functools import partial, wraps
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -40,12 +40,15 @@ class Generation:
 
     def __init__(self, tables: Tables) -> None:
         self.tables, self.index = tables, Index(tables)
+        self._database: Database | None = None
 
-    @cached_property
+    @property
     def database(self) -> "Database":
         from tallygram.store.sql import Database
 
-        return Database(self.tables)
+        if self._database is None or self._database.is_inherited:
+            self._database = Database(self.tables)
+        return self._database
 
 
 def _across_swaps(
@@ -177,8 +180,8 @@ class Store:
 
         A `model` adds the functions `log10_score(text)` and `perplexity(text)`.
         """
-        database = self._database(reference, model)
-        return database.run(database.cursor(), query, params)
+        database, cursor = self._connect(reference, model)
+        return database.run(cursor, query, params)
 
     @_across_swaps
     def query(
@@ -193,9 +196,9 @@ class Store:
     ) -> "DuckDBPyRelation":
         """Run one of the named queries. Phrases among its parameters are tokenized."""
         query = named_query(name) if isinstance(name, str) else name
-        database = self._database(reference, model)
+        database, cursor = self._connect(reference, model, cursor_hook)
         values = query.bind({**(params or {}), **more_params}, database.tables, database.reference)
-        return database.run(database.cursor(hook=cursor_hook), query.sql, values)
+        return database.run(cursor, query.sql, values)
 
     @_across_swaps
     def trend(
@@ -212,25 +215,29 @@ class Store:
 
         return trend(self.current.database, query, years, smoothing, ignore_case, cursor_hook)
 
-    def _database(
-        self, reference: "Store | PathLike | None", model: "Model | PathLike | None"
-    ) -> "Database":
-        from tallygram.store.sql import Database
+    def _connect(
+        self,
+        reference: "Store | PathLike | None",
+        model: "Model | PathLike | None",
+        hook: Callable[[Any], None] | None = None,
+    ) -> tuple["Database", Any]:
+        """A second store or a model gets a catalogue of its own, which other calls do not see."""
+        from tallygram.store.sql import Database, add_function
 
         if reference is None and model is None:
-            return self.current.database
-        other = reference if isinstance(reference, Store | None) else Store(reference)
-        database = Database(self.current.tables, other.current.tables if other else None)
+            database = self.current.database
+        else:
+            other = reference if isinstance(reference, Store | None) else Store(reference)
+            database = Database(self.current.tables, other.current.tables if other else None)
+        cursor = database.cursor(hook=hook)
         if model is not None:
             from tallygram.api.loading import as_model
 
             scorer = as_model(model)
-            # DuckDB calls these from each of its own threads.
-            database.add_function("log10_score", lambda texts: scorer.score_batch(texts, 1))
-            database.add_function(
-                "perplexity", lambda texts: scorer.perplexity_batch(texts, workers=1)
-            )
-        return database
+            # One worker each, since DuckDB calls them from all of its own threads.
+            add_function(cursor, "log10_score", partial(scorer.score_batch, workers=1))
+            add_function(cursor, "perplexity", partial(scorer.perplexity_batch, workers=1))
+        return database, cursor
 
     def build(self, output: PathLike | None = None, **options: Any) -> "Model":
         """`tallygram.build` on this store."""

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,8 @@ from tallygram.text.decoding import Encoding, Origin, line_blocks
 from tallygram.text.strings import Strings, as_arrow
 
 _GROUP_BYTES = 16 << 20
+_BEFORE_KEY = re.compile(r'[\s\ufeff]*[{,]\s*(?=")').match
+_decode_at = json.JSONDecoder().raw_decode
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,8 @@ class Annotator:
 
     def _into_object(self, line: bytes, score: float) -> bytes:
         """The line's own bytes are kept, so no number or escape in it is respelled."""
-        if self._key in line and self.column in (record := json.loads(line)):
-            record[self.column] = json.loads(_json_number(score))
-            return json.dumps(record).encode() + b"\n"
+        if self._key in line and (around := _around_value(line.decode(), self.column)):
+            return b"%s%s%s\n" % (around[0].encode(), _json_number(score), around[1].encode())
         opening = line[:-1].rstrip()
         comma = b"" if opening.endswith(b"{") else b", "
         return b"%s%s%s: %s}\n" % (opening, comma, self._key, _json_number(score))
@@ -114,6 +116,18 @@ class Annotator:
                 yield read, len(batch)
             if waiting:
                 writer.write_table(pa.Table.from_batches(waiting))
+
+
+def _around_value(record: str, key: str) -> tuple[str, str] | None:
+    """The text before and after the value of one of a JSON object's own keys."""
+    end = 0
+    while gap := _BEFORE_KEY(record, end):
+        name, end = _decode_at(record, gap.end())
+        start = len(record) - len(record[end:].lstrip(" \t\r:"))
+        _, end = _decode_at(record, start)
+        if name == key:
+            return record[:start], record[end:]
+    return None
 
 
 def _json_number(score: float) -> bytes:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
+from tallygram.formats.count_lines import CountsLines
 from tallygram.formats.counts_writer import joined
 from tallygram.runtime.files import display_name, open_input
 from tallygram.store.rows import MAX_ORDER
@@ -22,7 +23,6 @@ from tallygram.store.tables import word_columns
 from tallygram.text import records
 from tallygram.text.decoding import Origin
 from tallygram.text.passages import Passage, cut_stream
-from tallygram.text.reader import Reader
 from tallygram.text.sources import Source
 from tallygram.text.strings import Strings
 
@@ -56,7 +56,7 @@ def is_web_1t(sources: Iterator[Source]) -> bool:
 
 
 @dataclass(frozen=True)
-class CountsReader(Reader):
+class CountsReader(CountsLines):
     def format(self, name: str) -> str:
         kind = super().format(name)
         return "text" if kind in ("csv", "tsv", "json") else kind

@@ -6,6 +6,7 @@ Google v2   ngram TAB year TAB count TAB volumes
 Google v3   ngram (TAB year,count,volumes)...
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from tallygram.errors import TallygramError
 from tallygram.runtime.arrays import I32, I64, U8, Out
 from tallygram.runtime.intrinsics import unsigned
 from tallygram.runtime.jit import inlined, kernel
+from tallygram.store.rows import MAX_ORDER
 from tallygram.store.series import YEARS, Series
 from tallygram.text.passages import Passage
+from tallygram.text.reader import Reader
 from tallygram.text.strings import Strings
 
 PLAIN, V1, V2, V3 = range(4)
@@ -27,6 +30,15 @@ _SHAPES = (
 )
 _TAB, _LF, _CR, _SPACE, _COMMA, _POINT, _ZERO = b"\t\n\r ,.0"
 _LARGEST = (1 << 63) - 1
+
+
+@dataclass(frozen=True)
+class CountsLines(Reader):
+    """A reader whose passages are such lines."""
+
+    def orders(self, name: str) -> range:
+        """The lengths that the n-grams of this file may have."""
+        return range(1, MAX_ORDER + 1)
 
 
 class Parsed(NamedTuple):

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tallygram.errors import TallygramError
-from tallygram.formats.count_lines import V1, V2, V3
+from tallygram.formats.count_lines import V1, V2, V3, CountsLines
 from tallygram.runtime.files import display_name
 from tallygram.store.rows import MAX_ORDER
 from tallygram.store.series import YEARS
 from tallygram.text.decoding import read_text
-from tallygram.text.reader import Reader
 from tallygram.text.sources import Source
 
 RELEASES = {"20090715": V1, "20120701": V2, "20200217": V3}
@@ -101,7 +100,11 @@ def read_totals(file: GoogleFile) -> list[list[int]]:
 
 
 @dataclass(frozen=True)
-class GoogleReader(Reader):
+class GoogleReader(CountsLines):
+    def orders(self, name: str) -> range:
+        order = identify(Source(re.sub(r"(?<=\.csv\.zip).+", "", name), None)).order
+        return range(order, order + 1)
+
     def format(self, name: str) -> str:
         """The .csv inside a 2009 shard has tabs and no header, like all the rest."""
         return "zip" if name.endswith(".zip") else "text"

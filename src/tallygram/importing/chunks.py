@@ -9,13 +9,12 @@ from tallygram.counting.chunks import Chunk
 from tallygram.counting.runs import ENTRY_BYTES, ROW_BYTES, Run, write_run
 from tallygram.counting.summing import Scratch, sum_rows
 from tallygram.errors import TallygramError
-from tallygram.formats.count_lines import PLAIN, parse_lines
+from tallygram.formats.count_lines import PLAIN, CountsLines, parse_lines
 from tallygram.importing.selection import DROPPED, TAGGED, Selection
 from tallygram.runtime.arrays import exact_sum
-from tallygram.store.rows import MAX_ORDER, Rows
+from tallygram.store.rows import Rows
 from tallygram.store.series import YEARS, Series
 from tallygram.text.passages import Passage
-from tallygram.text.reader import Reader
 from tallygram.text.vocabulary import Interner, sort_words
 
 # Runs of this many bytes' worth of rows still sort within the processor's cache.
@@ -24,7 +23,7 @@ _MOST_WEIGHT = 400 << 20
 
 @dataclass(frozen=True)
 class Importing:
-    reader: Reader
+    reader: CountsLines
     selection: Selection
     shape: int = PLAIN
     years: tuple[int, int] = (0, YEARS - 1)
@@ -74,11 +73,12 @@ class _Collector:
             )
             ngrams, series, line_starts = parse_lines(one, importing.shape, importing.years)
             words, bounds = importing.reader.tokenizer.scan(ngrams)
-            lengths = np.diff(bounds)
-            if len(bad := np.flatnonzero((lengths == 0) | (lengths > MAX_ORDER))):
+            lengths, orders = np.diff(bounds), importing.reader.orders(one.origins[0].name)
+            if len(bad := np.flatnonzero((lengths < orders.start) | (lengths >= orders.stop))):
+                wanted = f"from 1 to {orders[-1]}" if len(orders) > 1 else orders.start
                 raise TallygramError(
-                    f"{one.origin(0, line_starts[bad[0]])}: an n-gram must have from 1 to "
-                    f"{MAX_ORDER} words, and this has {lengths[bad[0]]}"
+                    f"{one.origin(0, line_starts[bad[0]])}: an n-gram here must have {wanted} "
+                    f"words, and this has {lengths[bad[0]]}"
                 )
             self._ids.append(self._interner.add(words))
             self._lengths.append(lengths.astype(np.int8))

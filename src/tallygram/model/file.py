@@ -113,7 +113,7 @@ class ModelFile:
             mapping.madvise(mmap.MADV_HUGEPAGE)  # scoring is bound by page-table misses
         try:
             return cls._checked(name, np.frombuffer(mapping, np.uint8), description)
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
+        except (KeyError, AttributeError, TypeError, ValueError, OverflowError) as error:
             raise damaged(name, f"its description is wrong: {error}") from None
 
     @classmethod
@@ -123,6 +123,7 @@ class ModelFile:
                 raise ValueError("a part is misplaced")
             return np.frombuffer(data, dtype, count, position)
 
+        _check_types(description)
         stored = description["vocabulary"]
         words = Strings(
             part(stored["data"], stored["bytes"], np.uint8),
@@ -188,6 +189,18 @@ def _read_description(file: IO[bytes], name: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     raise damaged(name, "its description is not JSON")
+
+
+def _check_types(description: dict[str, Any]) -> None:
+    checksums = [description["checksums"][name] for name in ("position", "count", "crc32")]
+    values = {
+        bool: [description[name] for name in ("uses_bos", "uses_eos", "exports_fillers")],
+        int: [*description["ngrams"], *checksums, *description["vocabulary"].values()],
+        dict: [description["details"], description["vocabulary"]],
+        str: [description["smoothing"]],
+    }
+    if any(type(value) is not kind for kind in values for value in values[kind]):
+        raise TypeError("a value has the wrong type")
 
 
 def _check_extents(level: Layout, size: int) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zlib
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -78,6 +79,7 @@ class Manifest:
 
     def write(self, folder: str) -> None:
         content = {"format": STORE_FORMAT, "version": VERSION, "order": self.order, **asdict(self)}
+        content["checksum"] = _checksum(content)
         files = ",\n  ".join(map(_json, content.pop("files")))
         lines = [f" {_json(key)}: {_json(value)}" for key, value in content.items()]
         text = "{\n" + ",\n".join([*lines, f' "files": [\n  {files}\n ]']) + "\n}\n"
@@ -92,9 +94,9 @@ class Manifest:
         try:
             with open_raw(path) as file:
                 content = json.load(file)
-            if content.pop("format") != STORE_FORMAT:
+            if content["format"] != STORE_FORMAT:
                 raise ValueError("it belongs to another program")
-            version = content.pop("version")
+            version = content["version"]
             if version <= VERSION:
                 return cls._from_json(content)
         except FileNotFoundError:
@@ -110,25 +112,21 @@ class Manifest:
 
     @classmethod
     def _from_json(cls, content: dict[str, Any]) -> "Manifest":
-        order = content.pop("order")
+        if content.pop("checksum") != _checksum(content):
+            raise ValueError("it fails its checksum")
+        del content["format"], content["version"], content["order"]
         content["tokenizer"] = Tokenizer.from_json(content["tokenizer"])
         content["totals"] = Totals(**content["totals"])
         content["files"] = [TableFile(**file) for file in content["files"]]
-        manifest = cls(**content)
-        numbers = [*manifest.orders, *vars(manifest.totals).values(), *manifest.sums.values()]
-        numbers += [*(manifest.years or ()), *(n for line in manifest.year_totals for n in line)]
-        for file in manifest.files:
-            numbers += [file.rows, file.bytes, file.crc32]
+        for file in content["files"]:
             if not _FILE_PATH.fullmatch(file.path):
                 raise ValueError(f"{file.path!r} is not a file of the store")
-            "".join(file.first + file.last)  # raises unless they are lists of words
-        if not all(type(number) is int and number >= 0 for number in numbers):
-            raise ValueError("a count is not a whole number")
-        if order != manifest.order or not all(
-            manifest.table(f"ngrams{n}") for n in manifest.orders
-        ):
-            raise ValueError("its orders and its files disagree")
-        return manifest
+        return cls(**content)
+
+
+def _checksum(content: dict[str, Any]) -> int:
+    """Of the values, so that spacing and line endings do not matter."""
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
 
 
 def _json(value: object) -> str:

@@ -1,5 +1,6 @@
 """The one place that runs SQL on a store: its views, its macros and its errors."""
 
+import gc
 import os
 import re
 import tempfile
@@ -7,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakSet
 
 import duckdb
 
@@ -34,6 +36,20 @@ _DATED_SETUP = """
 """
 
 
+_live: "WeakSet[Database]" = WeakSet()
+_inherited: "list[Database]" = []
+
+
+def _after_fork() -> None:
+    """DuckDB's threads do not survive a fork, and freeing a database without them crashes."""
+    _inherited.extend(_live)
+    gc.freeze()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 class Database:
     """An in-memory catalogue over the store's files. Each query takes a cursor of its own."""
 
@@ -43,6 +59,7 @@ class Database:
         self._connection = duckdb.connect(
             config={"temp_directory": spill, "threads": worker_count(None)}
         )
+        _live.add(self)
         self._connection.execute(_SETUP)
         self._datasets: dict[str, Any] = {}
         with plain_errors():
@@ -50,6 +67,10 @@ class Database:
             if reference is not None:
                 self._connection.execute("CREATE SCHEMA reference")
                 self._create_views(reference, "reference")
+
+    @property
+    def is_inherited(self) -> bool:
+        return self in _inherited
 
     def cursor(
         self,
@@ -73,16 +94,6 @@ class Database:
         if hook is not None:
             hook(cursor)
         return cursor
-
-    def add_function(self, name: str, scores: Callable[[Any], F64]) -> None:
-        """`scores` takes an Arrow column of text. Its NaN becomes NULL."""
-        import pyarrow as pa
-
-        def call(texts: Any) -> Any:
-            return pa.array(scores(texts), from_pandas=True)
-
-        options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
-        self._connection.create_function(name, call, ["VARCHAR"], "DOUBLE", **options)
 
     @staticmethod
     def run(cursor: Any, sql: str, params: Parameters = None) -> Any:
@@ -120,6 +131,19 @@ class Database:
             connection.execute(_matching(name, f"{owner}years", manifest.orders, values))
         if manifest.years and schema == "main":
             connection.execute(_DATED_SETUP)
+
+
+def add_function(cursor: Any, name: str, scores: Callable[[Any], F64]) -> None:
+    """`scores` takes an Arrow column of text, and its NaN becomes NULL.
+
+    DuckDB frees a function with the cursor that made it, so that must be the one that calls it.
+    """
+    import pyarrow as pa
+
+    def call(texts: Any) -> Any:
+        return pa.array(scores(texts), from_pandas=True)
+
+    cursor.create_function(name, call, ["VARCHAR"], "DOUBLE", type="arrow", null_handling="special")
 
 
 def scan_sql(

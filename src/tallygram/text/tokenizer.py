@@ -52,6 +52,8 @@ class Tokenizer:
         tokenizer = cls(**settings)
         check_choice("tokenizer", tokenizer.name, NAMES + subwords.KINDS)
         check_choice("split", tokenizer.split, SPLITS)
+        if (type(tokenizer.lowercase), type(tokenizer.definition)) != (bool, str):
+            raise TypeError("a setting of the tokenizer has the wrong type")
         return tokenizer
 
     def changed(self, name: str | None, split: str | None, lowercase: bool | None) -> "Tokenizer":
