@@ -3,7 +3,7 @@
 -- The frequency is the share of that year's n-grams of the same order, or of its tokens where
 -- only those were totalled.
 --
--- $phrase phrase: as in phrase="steam engine"
+-- $phrase prefix: as in phrase="steam engine"
 -- needs: years
 WITH found AS (
     SELECT ngram, year, count, volumes FROM matching_years($phrase::VARCHAR[])

@@ -69,7 +69,8 @@ def test_finished_tasks_are_not_done_again_unless_the_input_changed(monkeypatch)
     monkeypatch.setattr(pipeline, "count_chunk", lambda *a: chunks.append(a[2]) or count_chunk(*a))
     for sentences in NEW, NEW[1:]:
         start_afresh()
-        assert die_at(140).returncode == -signal.SIGKILL
+        assert die_at(70).returncode == -signal.SIGKILL
+        chunks.clear()
         if sentences != NEW:
             Path("new.txt").write_text(as_text(sentences))
         with shrunk(**SIZES):

@@ -180,8 +180,8 @@ class Store:
 
         A `model` adds the functions `log10_score(text)` and `perplexity(text)`.
         """
-        database, cursor = self._connect(reference, model)
-        return database.run(cursor, query, params)
+        database = self._database(reference, model)
+        return database.run(_with_model(database.cursor(), model), query, params)
 
     @_across_swaps
     def query(
@@ -196,9 +196,10 @@ class Store:
     ) -> "DuckDBPyRelation":
         """Run one of the named queries. Phrases among its parameters are tokenized."""
         query = named_query(name) if isinstance(name, str) else name
-        database, cursor = self._connect(reference, model, cursor_hook)
+        database = self._database(reference, model)
         values = query.bind({**(params or {}), **more_params}, database.tables, database.reference)
-        return database.run(cursor, query.sql, values)
+        cursor = database.cursor(*query.narrowing(values), cursor_hook)
+        return database.run(_with_model(cursor, model), query.sql, values)
 
     @_across_swaps
     def trend(
@@ -215,29 +216,14 @@ class Store:
 
         return trend(self.current.database, query, years, smoothing, ignore_case, cursor_hook)
 
-    def _connect(
-        self,
-        reference: "Store | PathLike | None",
-        model: "Model | PathLike | None",
-        hook: Callable[[Any], None] | None = None,
-    ) -> tuple["Database", Any]:
+    def _database(self, reference: "Store | PathLike | None", model: object) -> "Database":
         """A second store or a model gets a catalogue of its own, which other calls do not see."""
-        from tallygram.store.sql import Database, add_function
+        from tallygram.store.sql import Database
 
         if reference is None and model is None:
-            database = self.current.database
-        else:
-            other = reference if isinstance(reference, Store | None) else Store(reference)
-            database = Database(self.current.tables, other.current.tables if other else None)
-        cursor = database.cursor(hook=hook)
-        if model is not None:
-            from tallygram.api.loading import as_model
-
-            scorer = as_model(model)
-            # One worker each, since DuckDB calls them from all of its own threads.
-            add_function(cursor, "log10_score", partial(scorer.score_batch, workers=1))
-            add_function(cursor, "perplexity", partial(scorer.perplexity_batch, workers=1))
-        return database, cursor
+            return self.current.database
+        other = reference if isinstance(reference, Store | None) else Store(reference)
+        return Database(self.current.tables, other.current.tables if other else None)
 
     def build(self, output: PathLike | None = None, **options: Any) -> "Model":
         """`tallygram.build` on this store."""
@@ -303,6 +289,18 @@ class Store:
             f"<Store {self.path}: order {manifest.order}, {manifest.totals.words:,} words, "
             f"tokenizer {manifest.tokenizer}{'' if manifest.whole else ', cut'}>"
         )
+
+
+def _with_model(cursor: Any, model: "Model | PathLike | None") -> Any:
+    if model is not None:
+        from tallygram.api.loading import as_model
+        from tallygram.store.sql import add_function
+
+        scorer = as_model(model)
+        # One worker each, since DuckDB calls them from all of its own threads.
+        add_function(cursor, "log10_score", partial(scorer.score_batch, workers=1))
+        add_function(cursor, "perplexity", partial(scorer.perplexity_batch, workers=1))
+    return cursor
 
 
 def _warn_of_cut(manifest: Manifest) -> None:

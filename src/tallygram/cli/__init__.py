@@ -1,5 +1,7 @@
 """The command line: thin wrappers over the Python API. Nothing heavy is imported for --help."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -52,6 +54,9 @@ def tallygram() -> None:
 def main() -> NoReturn:
     # No command multiplies large matrices, and starting these threads slows every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many lasting objects, and looking for garbage among them is slow.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logger = logging.getLogger("tallygram")
     logger.addHandler(logging.StreamHandler())

@@ -17,6 +17,8 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast, get_args
 import numba
 from numba import types
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import typeof_impl
 
 from tallygram.runtime.arrays import WRITABLE
@@ -50,15 +52,10 @@ class Kernel(Generic[_Params, _Result]):
         parameters = inspect.signature(self._function).parameters.values()
         signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
         folder = _cache_folder()
-        # numba has one cache folder for the whole process, so ours is only lent to it.
         with _compiling, event.install_listener("numba:compile", _Announcer()):
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-            try:
-                dispatcher = numba.njit(
-                    nogil=True, cache=bool(folder), _nrt=self._allocates, **_OPTIONS
-                )(self._function)
-            finally:
-                numba.config.CACHE_DIR = theirs
+            dispatcher = numba.njit(nogil=True, _nrt=self._allocates, **_OPTIONS)(self._function)
+            if folder:
+                dispatcher._cache = _Cache(self._function, folder, self._allocates)
             dispatcher.compile(signature)
         dispatcher.disable_compile()
         return dispatcher
@@ -68,6 +65,23 @@ class Kernel(Generic[_Params, _Result]):
         """The machine code's own entry. It skips the type check, which dominates a tiny call."""
         (compiled,) = self.dispatcher.overloads.values()
         return compiled.entry_point
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any], folder: str, allocates: bool) -> None:
+        self._allocates = allocates
+        # numba has one cache folder for the whole process, so ours is only lent to it.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first imports its whole compiler, which takes a third of a short command."""
+        if self._allocates:
+            rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 def kernel(function: Callable[_Params, _Result]) -> Kernel[_Params, _Result]:

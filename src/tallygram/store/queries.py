@@ -2,16 +2,15 @@
 
     -- $name type = default: what it means
 
-The types are integer, number, boolean, order (of a table), one|of|these, years, token and phrase.
- `phrase+1` is a phrase
-that the query extends by one word. A line such as `-- needs: reference` asks for a second
-store; `bigrams` and `years` ask for those tables.
+docs/sql.md lists the types. A line such as `-- needs: reference` asks for a second store;
+`bigrams` and `years` ask for those tables.
 """
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,7 +44,7 @@ class Parameter(NamedTuple):
                     f"{self.name} must be one token, but {given!r} is {len(tokens)}"
                 )
             return tokens[0]
-        if self.kind.startswith("phrase"):
+        if self.kind.startswith(("phrase", "prefix")):
             tokens = tables.manifest.tokenizer.pattern(str(given))
             tables.check_order(len(tokens) + self.kind.endswith("+1"), f"{self.name} {given!r}")
             return tokens
@@ -81,6 +80,16 @@ class Query(NamedTuple):
     @property
     def needs(self) -> list[str]:
         return re.findall(r"(?m)^-- needs: (.+)$", self.sql)
+
+    def narrowing(self, values: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+        """The words that begin every row the query reads, and the tables it reads them from."""
+        for parameter in self.parameters:
+            if parameter.kind.startswith("prefix"):
+                pattern = values[parameter.name]
+                orders = len(pattern), len(pattern) + parameter.kind.endswith("+1")
+                tables = {f"{kind}{order}" for kind in ("ngrams", "years") for order in orders}
+                return list(takewhile(bool, pattern)), sorted(tables)
+        return [], []
 
     def bind(
         self, given: Mapping[str, Any], tables: Tables, reference: Tables | None

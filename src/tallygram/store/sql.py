@@ -22,6 +22,8 @@ from tallygram.store.tables import WORD_PATTERN, Tables, word_columns
 Parameters = Mapping[str, Any] | Sequence[Any] | None
 _SETUP = f"""
     SET parquet_metadata_cache = true;
+    SET GLOBAL late_materialization_max_rows = 0;  -- it would decode a row group twice
+    CREATE SCHEMA padded;
     CREATE MACRO is_word(token) AS
         token NOT IN ('<s>', '</s>') AND regexp_matches(token, '{WORD_PATTERN}');
     CREATE MACRO wildcards(n) AS list_resize([]::VARCHAR[], n);
@@ -87,10 +89,9 @@ class Database:
         for name, dataset in self._datasets.items():
             cursor.register(name, dataset)
         for table in tables if prefix else ():
-            files = self.tables.files_with(table, list(prefix))
-            self.run(
-                cursor, f"CREATE TEMP VIEW {table} AS {scan_sql(cursor, self.tables, files, {})}"
-            )
+            if files := self.tables.files_with(table, list(prefix)):
+                scan = scan_sql(cursor, self.tables, files, {})
+                self.run(cursor, f"CREATE TEMP VIEW {table} AS {scan}")
         if hook is not None:
             hook(cursor)
         return cursor
@@ -116,19 +117,15 @@ class Database:
                 "line[2]::INTEGER AS year, line[3] AS count, line[4] AS volumes "
                 f"FROM unnest('[{lines}]'::BIGINT[][]) AS lines(line)"
             )
-        # Left bare in the main schema, so that a cursor's own narrower views stand in.
-        owner = "" if schema == "main" else f"{schema}."
         every_order = " UNION ALL ".join(
             f"SELECT {_ngram_columns(order)}, count FROM {schema}.ngrams{order}"
             for order in manifest.orders
         )
         connection.execute(f"CREATE VIEW {schema}.ngrams AS {every_order}")
-        connection.execute(
-            _matching(f"{schema}.matching", f"{owner}ngrams", manifest.orders, "count")
-        )
-        if manifest.years:
-            name, values = f"{schema}.matching_years", "year, count, volumes"
-            connection.execute(_matching(name, f"{owner}years", manifest.orders, values))
+        for table in ["ngrams", "years"] if manifest.years else ["ngrams"]:
+            for order in manifest.orders:
+                connection.execute(_padded_view(schema, table, order, manifest.order))
+            connection.execute(_matching(schema, table, manifest.order))
         if manifest.years and schema == "main":
             connection.execute(_DATED_SETUP)
 
@@ -173,27 +170,36 @@ def _ngram_columns(order: int) -> str:
     return f"{order} AS n, {ngram} AS ngram, {prefix} AS prefix, {words[-1]} AS word"
 
 
-def _matching(name: str, table: str, orders: list[int], values: str) -> str:
+def _padded_view(schema: str, table: str, order: int, longest: int) -> str:
+    """Every order gets the same columns, so that one macro can filter any of them."""
+    words = word_columns(order)
+    padding = "".join(f", NULL::VARCHAR AS {name}" for name in word_columns(longest)[order:])
+    # Left bare in the main schema, so that a cursor's own narrower views stand in.
+    source = f"{'' if schema == 'main' else schema + '.'}{table}{order}"
+    return (
+        f"CREATE VIEW padded.{schema}_{table}{order} AS SELECT {_ngram_columns(order)}, "
+        f"[{', '.join(words)}] AS tokens, *{padding} FROM {source}"
+    )
+
+
+def _matching(schema: str, table: str, longest: int) -> str:
     """A macro for the rows that match a list of tokens, in which NULL is a wildcard.
 
-    DuckDB folds its conditions to plain comparisons, so it reads one table and skips row groups.
+    DuckDB folds its conditions to plain comparisons, and so skips row groups.
     """
-    selects = []
-    for order in orders:
-        conditions = [f"len(pattern) = {order}"] + [
-            f"""CASE WHEN pattern[{index}] IS NULL THEN NOT words_only OR is_word({word})
-                WHEN ignore_case THEN lower({word}) = lower(pattern[{index}])
-                ELSE {word} = pattern[{index}] END"""
-            for index, word in enumerate(word_columns(order), 1)
-        ]
-        selects.append(
-            f"SELECT {_ngram_columns(order)}, [{', '.join(word_columns(order))}] AS tokens, "
-            f"{values} FROM {table}{order} WHERE {' AND '.join(conditions)}"
-        )
-    return (
-        f"CREATE MACRO {name}(pattern, words_only := false, ignore_case := false) AS TABLE "
-        + " UNION ALL ".join(selects)
+    conditions = " AND ".join(
+        f"""CASE WHEN len(pattern) < {index} THEN true
+            WHEN pattern[{index}] IS NULL THEN NOT words_only OR is_word({word})
+            WHEN ignore_case THEN lower({word}) = lower(pattern[{index}])
+            ELSE {word} = pattern[{index}] END"""
+        for index, word in enumerate(word_columns(longest), 1)
     )
+    name = "matching" if table == "ngrams" else f"matching_{table}"
+    return f"""
+        CREATE MACRO {schema}.{name}(pattern, words_only := false, ignore_case := false) AS TABLE
+        SELECT * EXCLUDE ({", ".join(word_columns(longest))})
+        FROM query_table('padded.{schema}_{table}' || len(pattern)) WHERE {conditions}
+    """
 
 
 @contextmanager
