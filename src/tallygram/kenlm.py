@@ -93,7 +93,7 @@ class Model:
             raise OSError(f"Cannot read model {os.fsdecode(path)!r} (it is not a back-off model)")
         self._file = file = predictor.file
         self.order = file.order
-        self._ids, self._step = _WordIds(predictor), stepping.step_one.unchecked
+        self._ids, self._step = _WordIds(predictor), stepping.step_in_buffers.unchecked
         self._data, self._layouts, self._charge = file.data, file.layouts, file.step_charge
         self._start = State()
         if predictor.uses_bos:
@@ -108,8 +108,7 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        scores = self._model.full_scores(_text(sentence), bos, eos)
-        return ((log10, matched, oov) for log10, matched, oov in scores)
+        return zip(*self._model.token_scores(_text(sentence), bos, eos), strict=True)
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._rows[:] = self._start._rows

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from tallygram.errors import TallygramError, check_choice, check_range, warn
 from tallygram.model import evaluation
 from tallygram.model.evaluation import Evaluation
 from tallygram.model.layout import STUPID_BACKOFF
-from tallygram.model.protocol import Predictor, Sampling
+from tallygram.model.protocol import Predictor, Sampling, TextScorer, TokenLists
 from tallygram.model.sampling import LN10, most_likely
 from tallygram.runtime.arrays import F64
 from tallygram.runtime.budget import worker_count
@@ -59,21 +60,25 @@ class Model:
 
     def score(self, text: str, bos: bool = True, eos: bool = True) -> float:
         """The log10 probability of the text as one sequence."""
+        return self._score_text(self._encoded(text), bos, eos)
+
+    def token_scores(self, text: str, bos: bool = True, eos: bool = True) -> TokenLists:
+        """`full_scores` as three lists."""
+        return self._score_tokens(self._encoded(text), bos, eos)
+
+    def _encoded(self, text: str) -> bytes:
         try:
-            data = str.encode(text if self._is_verbatim else self.tokenizer.normalise(text))
+            return str.encode(text if self._is_verbatim else self.tokenizer.normalise(text))
         except (TypeError, AttributeError, UnicodeEncodeError) as error:
             raise not_text(error) from None
-        return self._score_text(data, bos, eos)
 
     @cached_property
-    def _score_text(self) -> Callable[[bytes, bool, bool], float]:
-        predictor, tokenizer = self.predictor, self.tokenizer
+    def _score_text(self) -> TextScorer[float]:
+        return self.predictor.text_scorer()
 
-        def as_batch(text: bytes, bos: bool, eos: bool) -> float:
-            tokens = tokenizer.scan(Strings.of_bytes([text]))
-            return float(predictor.score(tokens, bos, eos).log10.sum(dtype=np.float64))
-
-        return predictor.text_scorer() or as_batch
+    @cached_property
+    def _score_tokens(self) -> TextScorer[TokenLists]:
+        return self.predictor.token_scorer()
 
     def score_batch(
         self, texts: Iterable[str], workers: int | None = None, bos: bool = True, eos: bool = True
@@ -87,14 +92,13 @@ class Model:
             sums = evaluation.totals(scores.log10, scores.bounds, np.float64)
             return sums if nulls is None else np.where(nulls, np.nan, sums)
 
-        batches = string_batches(texts, decoding.BLOCK_BYTES // 4)
+        batches = string_batches(texts, decoding.BLOCK_BYTES)
         return np.concatenate([np.empty(0), *parallel_map(score, batches, worker_count(workers))])
 
     def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:
         """For each token and </s>: its log10, the length of the n-gram matched, and if unknown."""
-        scores = self.predictor.score(self.tokenizer.tokenize_each(Strings.of([text])), bos, eos)
-        places = slice(int(bos and self.predictor.uses_bos), -1)
-        return list(map(TokenScore, *(values[places].tolist() for values in scores[:3])))
+        rows = zip(*self.token_scores(text, bos, eos), strict=True)
+        return list(map(tuple.__new__, repeat(TokenScore), rows))  # skips a Python constructor
 
     def explain(self, text: str, bos: bool = True, eos: bool = True) -> list[dict[str, Any]]:
         """`full_scores` with each token, the n-gram that matched and the back-offs paid."""
@@ -272,7 +276,8 @@ class Model:
     def close(self) -> None:
         """The file is unmapped once calls under way in other threads have returned."""
         self._predictor = None
-        self.__dict__.pop("_score_text", None)
+        for name in "_score_text", "_score_tokens":
+            self.__dict__.pop(name, None)
 
     def __contains__(self, word: str) -> bool:
         return self.predictor.knows(word)

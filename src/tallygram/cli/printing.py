@@ -12,6 +12,7 @@ from typing import IO, Any
 import click
 
 Row = Sequence[Any]
+_LEAST_FIXED = 1e-3
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _TSV_BREAKS = re.compile(r"[\t\r\n]")
 
@@ -79,7 +80,7 @@ def _escaped(pattern: re.Pattern[str], text: str) -> str:
 
 def cell(value: Any) -> str:
     if type(value) is float:
-        return f"{value:.6f}" if abs(value) >= 1e-3 or value == 0 else f"{value:.3e}"
+        return f"{value:.6f}" if abs(value) >= _LEAST_FIXED or value == 0 else f"{value:.3e}"
     if type(value) is int:
         return str(value)
     # Corpus text must not be able to drive the terminal.
@@ -94,20 +95,31 @@ class _Table:
 
     def format(self, rows: Sequence[Row]) -> str:
         values = list(zip(*rows, strict=True)) or [() for _ in self._columns]
-        columns = [list(map(cell, column)) for column in values]
+        header = ""
         if not self.widths:
-            columns = [
-                [cell(name), *cells] for name, cells in zip(self._columns, columns, strict=True)
-            ]
-            self.widths = [max(map(_width, cells)) for cells in columns]
+            named = zip(self._columns, values, strict=True)
+            self.widths = [max(map(_width, map(cell, [name, *rest]))) for name, rest in named]
             self._is_text = [any(isinstance(value, str) for value in column) for column in values]
-        padded = [
-            [text + " " * (width - _width(text)) for text in cells]
-            if is_text
-            else [text.rjust(width) for text in cells]
-            for cells, width, is_text in zip(columns, self.widths, self._is_text, strict=True)
-        ]
-        return "".join(["  ".join(line).rstrip(" ") + "\n" for line in zip(*padded, strict=True)])
+            header = self._lines([(name,) for name in self._columns])
+        return header + self._lines(values)
+
+    def _lines(self, values: Sequence[Row]) -> str:
+        fields, columns = zip(*map(_field, values, self.widths, self._is_text), strict=True)
+        lines = map("  ".join(fields).__mod__, zip(*columns, strict=True))
+        return "".join([line.rstrip(" ") + "\n" for line in lines])
+
+
+def _field(values: Row, width: int, is_text: bool) -> tuple[str, Row]:
+    """A % format for the column, and what to give it. Plain numbers need no work for each."""
+    kinds = set(map(type, values))
+    if kinds == {int}:
+        return f"%{width}d", values
+    if kinds == {float} and min(map(abs, values)) >= _LEAST_FIXED:
+        return f"%{width}.6f", values
+    cells = list(map(cell, values))
+    if is_text:
+        return "%s", [text + " " * (width - _width(text)) for text in cells]
+    return f"%{width}s", cells
 
 
 def _width(text: str) -> int:

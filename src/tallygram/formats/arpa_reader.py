@@ -20,7 +20,7 @@ from tallygram.text.vocabulary import BOS, EOS, MISSING, UNK, Vocabulary
 
 # What KenLM charges for an unknown word when the file has no <unk>.
 _UNLISTED_UNKNOWN = -100.0
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 20
 _LONGEST_PREAMBLE = 10_000
 _HEADING = re.compile(rb"[ \t]*\\(?:(\d+)-grams:|end\\)[ \t\r]*(?:\n|\Z)")
 _BINARIES = {
@@ -88,7 +88,7 @@ class ArpaReader:
     def _blocks(self, text: IO[bytes], origin: Origin) -> Iterator[tuple[int, bytes, Origin]]:
         """Each block with the order of its section. Every section yields at least one."""
         order = 1
-        for block, start in line_blocks(text, origin, self._encoding, _BLOCK_BYTES):
+        for block, start in line_blocks(text, origin, None, _BLOCK_BYTES):
             done = position = 0
             while (position := block.find(b"\\", position) + 1) > 0:
                 line_start = block.rfind(b"\n", 0, position) + 1
@@ -150,8 +150,9 @@ class ArpaReader:
         probabilities, backoffs = Column(space, np.float32), Column(space, np.float32)
 
         def listed() -> Iterator[Strings]:
-            for piece in self._section(1):
-                rows = parse_rows(*piece, 1, is_top=False)
+            # Only these need be checked, as the words of longer rows must be among them.
+            for block, origin in self._section(1):
+                rows = parse_rows(self._encoding.checked(block, origin), origin, 1, is_top=False)
                 probabilities.put(probabilities.size, rows.probabilities)
                 backoffs.put(backoffs.size, rows.backoffs)
                 yield rows.words

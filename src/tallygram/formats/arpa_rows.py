@@ -33,7 +33,7 @@ def parse_rows(block: bytes, origin: Origin, order: int, is_top: bool) -> ArpaRo
     probabilities, backoffs = np.empty((2, most), np.float32)
     rows = _parse(text, len(block), order, data, offsets, probabilities, backoffs)
     if rows < 0:
-        line = block[~rows:].split(b"\n", 1)[0].strip().decode()[:80]
+        line = block[~rows:].split(b"\n", 1)[0].strip().decode(errors="replace")[:80]
         place = origin.after(block.count(b"\n", 0, ~rows))
         raise TallygramError(
             f"{place}: expected a log10 probability, "

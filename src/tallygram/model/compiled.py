@@ -1,7 +1,6 @@
 """A model file as a `Predictor`."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +8,15 @@ import numpy as np
 
 from tallygram.model.file import ModelFile
 from tallygram.model.prediction import Sampler, backoffs_of, log10_distribution
-from tallygram.model.protocol import Prediction, Predictor, Sampling, TokenScores
-from tallygram.model.scoring import score_stream, score_text
+from tallygram.model.protocol import (
+    Prediction,
+    Predictor,
+    Sampling,
+    TextScorer,
+    TokenLists,
+    TokenScores,
+)
+from tallygram.model.scoring import score_stream, score_text, score_tokens
 from tallygram.model.stepping import context_of
 from tallygram.runtime.arrays import I64
 from tallygram.text.markers import NO_MARKER, marked
@@ -40,15 +46,27 @@ class CompiledModel(Predictor):
             log10[bounds[:-1]] = 0
         return TokenScores(log10, matched, ids == file.unk, bounds)
 
-    def text_scorer(self) -> Callable[[bytes, bool, bool], float] | None:
+    def text_scorer(self) -> TextScorer[float]:
+        return self._bound(score_text) if self.tokenizer.is_scanned else super().text_scorer()
+
+    def token_scorer(self) -> TextScorer[TokenLists]:
         if not self.tokenizer.is_scanned:
-            return None
-        file, call, start, end = self.file, score_text.unchecked, self._bos, self._eos
+            return super().token_scorer()
+        arrays, is_unknown = self._bound(score_tokens), self.file.unk.__eq__
+
+        def score(text: bytes, bos: bool, eos: bool) -> TokenLists:
+            log10, matched, ids = arrays(text, bos, eos)
+            return log10.tolist(), matched.tolist(), list(map(is_unknown, ids.tolist()))
+
+        return score
+
+    def _bound(self, kernel: Any) -> TextScorer[Any]:
+        file, call, start, end = self.file, kernel.unchecked, self._bos, self._eos
         unk, classes, charge = file.unk, self.tokenizer.classes, file.step_charge
         words, slots, data, layouts = *file.vocabulary, file.data, file.layouts
         word_data, word_offsets = words.data, words.offsets
 
-        def score(text: bytes, bos: bool, eos: bool) -> float:
+        def score(text: bytes, bos: bool, eos: bool) -> Any:
             return call(
                 text, start if bos else NO_MARKER, end if eos else NO_MARKER, unk, classes,
                 word_data, word_offsets, slots, data, layouts, charge,

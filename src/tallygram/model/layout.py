@@ -6,14 +6,13 @@ used as an index, so damage gives wrong scores, which `verify` finds, but never 
 
 from typing import NamedTuple
 
-from numba.np.unsafe.ndarray import to_fixed_tuple
-
 from tallygram.runtime.arrays import U8, Matrix
 from tallygram.runtime.intrinsics import (
     LANES,
     equal_lanes,
     float_from_bits,
     load64,
+    row_as_tuple,
     trailing_zeros,
     unsigned,
 )
@@ -63,7 +62,7 @@ _FIELDS = len(Layout._fields)
 @inlined
 def layout_of(layouts: Matrix, order: int) -> Layout:
     """Row 0 of `layouts` is unused, and an empty level follows the top one."""
-    return Layout(*to_fixed_tuple(layouts[order], _FIELDS))
+    return Layout(*row_as_tuple(layouts, order, _FIELDS))
 
 
 @inlined

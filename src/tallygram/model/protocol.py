@@ -1,9 +1,10 @@
 """What every kind of model offers. The public `Model` builds all its calls on these."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,12 @@ from tallygram.text.scanner import Tokens
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizer import Tokenizer
 from tallygram.text.vocabulary import EOS
+
+_Result = TypeVar("_Result")
+# Takes one normalised text, `bos` and `eos`.
+TextScorer = Callable[[bytes, bool, bool], _Result]
+# For each scored token: its log10, the length matched, and whether it is unknown.
+TokenLists = tuple[list[float], list[int], list[bool]]
 
 
 class TokenScores(NamedTuple):
@@ -75,9 +82,19 @@ class Predictor(ABC):
     @abstractmethod
     def info(self) -> dict[str, Any]: ...
 
-    def text_scorer(self) -> Callable[[bytes, bool, bool], float] | None:
-        """A quicker way to score one normalised text than as a batch of one, if there is any."""
-        return None
+    def text_scorer(self) -> TextScorer[float]:
+        """Gives one text's total. A model may have a quicker way than as a batch of one."""
+        token_scores = self.token_scorer()
+        return lambda text, bos, eos: math.fsum(token_scores(text, bos, eos)[0])
+
+    def token_scorer(self) -> TextScorer[TokenLists]:
+        def score(text: bytes, bos: bool, eos: bool) -> TokenLists:
+            scores = self.score(self.tokenizer.scan(Strings.of_bytes([text])), bos, eos)
+            scored = slice(int(bos and self.uses_bos), -1)
+            log10, matched, unknown = (values[scored].tolist() for values in scores[:3])
+            return log10, matched, unknown
+
+        return score
 
     def sample(self, context: list[str], most: int, sampling: Sampling, state: I64) -> list[str]:
         """Words up to and including </s>, or until nothing can follow. Never <unk>."""

@@ -24,14 +24,13 @@ from tallygram.model.layout import (
     search,
 )
 from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import LANES, prefetch, unsigned
+from tallygram.runtime.intrinsics import LANES, on_stack, prefetch, unsigned
 from tallygram.runtime.jit import allocating_kernel, kernel
 from tallygram.text.markers import NO_MARKER, STOP, mark_into
 from tallygram.text.scanner import MOST_GROWTH, scan_into
 from tallygram.text.vocabulary import find_into
 
-_BLOCK = 256
-_WORK_LINES = 7
+_BLOCK = 264
 
 
 class Scores(NamedTuple):
@@ -43,31 +42,16 @@ class Scores(NamedTuple):
 
 def score_stream(model: ModelFile, ids: I32) -> Scores:
     scores = Scores(np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8))
-    work = np.empty((_WORK_LINES, _BLOCK + 1), np.int64)
-    _score(
-        model.data,
-        model.layouts,
-        model.step_charge,
-        ids,
-        work,
-        np.empty(_BLOCK + 1, np.float32),
-        *scores,
-    )
+    _score(model.data, model.layouts, model.step_charge, ids, *scores)
     return scores
 
 
 @kernel
 def _score(
-    data: U8,
-    layouts: Matrix,
-    step_charge: float,
-    ids: I32,
-    work: Out[Matrix],
-    scores: Out[F32],
-    log10: Out[F32],
-    matched: Out[U8],
+    data: U8, layouts: Matrix, step_charge: float, ids: I32, log10: Out[F32], matched: Out[U8]
 ) -> None:
-    """`ids` are rows of the first level, or STOP. `work` and `scores` hold a block, plus 1."""
+    """`ids` are rows of the first level, or STOP."""
+    work, scores = on_stack(7, _BLOCK, np.int64), on_stack(1, _BLOCK, np.float32)[0]
     top = len(layouts) - 2
     # For each place in the block: its word, the order of the row that gives its score, and the
     # order of its longest row that is no filler.
@@ -146,6 +130,37 @@ def _score(
 
 
 @allocating_kernel
+def score_tokens(
+    text: bytes,
+    bos: int,
+    eos: int,
+    unk: int,
+    classes: U8,
+    word_data: U8,
+    word_offsets: I64,
+    slots: I32,
+    data: U8,
+    layouts: Matrix,
+    step_charge: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The batch path's kernels in a single call, since each call costs more than a short text.
+
+    Gives the log10, matched length and id of each scored token.
+    """
+    size, bounds = len(text), on_stack(3, 2, np.int64)
+    bounds[0, 0], bounds[0, 1] = 0, size
+    tokens, offsets = np.empty(MOST_GROWTH * size + 8, np.uint8), np.empty(size + 1, np.int64)
+    count = scan_into(np.frombuffer(text, np.uint8), bounds[0], classes, tokens, offsets, bounds[1])
+    words, log10 = np.empty(2 * count + 3, np.int32), np.empty(count + 3, np.float32)
+    ids, stream = words[:count], words[count:]
+    find_into(tokens, offsets, word_data, word_offsets, slots, unk, ids)
+    mark_into(ids, bounds[1], bos, eos, stream, bounds[2])
+    first, end = int(bos != NO_MARKER), bounds[2, 1] - 1
+    _score(data, layouts, step_charge, stream[:end], log10, tokens)
+    return log10[first:end], tokens[first:end], stream[first:end]
+
+
+@allocating_kernel
 def score_text(
     text: bytes,
     bos: int,
@@ -159,24 +174,9 @@ def score_text(
     layouts: Matrix,
     step_charge: float,
 ) -> float:
-    """The batch path's kernels in a single call, since each call costs more than a short text."""
-    size = len(text)
-    numbers, words = np.empty(size + 7, np.int64), np.empty(2 * size + 3, np.int32)
-    text_bounds, token_bounds, stream_bounds = numbers[:2], numbers[2:4], numbers[4:6]
-    text_bounds[0], text_bounds[1] = 0, size
-    tokens, offsets = np.empty(MOST_GROWTH * size + 8, np.uint8), numbers[6:]
-    characters = np.frombuffer(text, np.uint8)
-    count = scan_into(characters, text_bounds, classes, tokens, offsets, token_bounds)
-    ids = words[:count]
-    find_into(tokens, offsets, word_data, word_offsets, slots, unk, ids)
-    mark_into(ids, token_bounds, bos, eos, words[count:], stream_bounds)
-    stream = words[count : count + stream_bounds[1]]
-    log10 = np.empty(len(stream), np.float32)
-    work = np.empty((_WORK_LINES, min(len(stream), _BLOCK) + 1), np.int64)
-    _score(
-        data, layouts, step_charge, stream, work, np.empty(work.shape[1], np.float32), log10, tokens
-    )
     total = 0.0
-    for place in range(int(bos != NO_MARKER), len(stream)):
-        total += log10[place]
+    for log10 in score_tokens(
+        text, bos, eos, unk, classes, word_data, word_offsets, slots, data, layouts, step_charge
+    )[0]:
+        total += log10
     return total

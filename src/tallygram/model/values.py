@@ -12,7 +12,7 @@ from tallygram.runtime.jit import kernel
 # A larger table would cost the scorer a cache miss for each value.
 _MOST_TABLE_BITS = 18
 _SAMPLE_ROWS = 1 << 18
-_ROUNDS = 30
+_ROUNDS = 70
 # Zero, impossible and ARPA's "impossible" are never rounded.
 _LOWEST_ROUNDED = -90
 
@@ -58,20 +58,21 @@ def quantized(space: Workspace, values: Readable, bits: int) -> Coding:
 
 
 def _centres(sample: F32, count: int) -> np.ndarray:
-    """Lloyd's algorithm on sorted values, started where theory says that it will end."""
-    distinct = np.unique(sample)
+    """Lloyd's algorithm on sorted values, splitting the worst cells until there are enough."""
+    distinct, times = np.unique(sample.astype(np.float64), return_counts=True)
     if len(distinct) <= count:
         return distinct
-    # The best spacing has a density of centres in proportion to the cube root of the values'.
-    density, edges = np.histogram(sample, 8 * count)
-    shares = np.concatenate([[0], np.cumsum(np.cbrt(density))])
-    centres = np.interp((np.arange(count) + 0.5) / count * shares[-1], shares, edges)
-    totals = np.concatenate([[0], np.cumsum(sample, dtype=np.float64)])
+    moments = np.pad(
+        np.cumsum([times * distinct**power for power in range(3)], 1), ((0, 0), (1, 0))
+    )
+    bounds = np.array([0, len(distinct)])
     for _ in range(_ROUNDS):
-        inner = sample.searchsorted((centres[1:] + centres[:-1]) / 2)
-        bounds = np.concatenate([[0], inner, [len(sample)]])
-        sizes = np.diff(bounds)
-        centres = np.where(sizes > 0, np.diff(totals[bounds]) / np.maximum(sizes, 1), centres)
+        sizes, sums, squares = np.diff(moments[:, bounds])
+        centres = sums / sizes
+        errors = np.where(np.diff(bounds) > 1, squares - sums * centres, -np.inf)
+        worst = np.argsort(-errors)[: min(count - len(centres), len(centres) // 4 + 1)]
+        edges = np.concatenate([(centres[1:] + centres[:-1]) / 2, centres[worst]])
+        bounds = np.unique([0, *distinct.searchsorted(edges).tolist(), len(distinct)])
     return centres
 
 

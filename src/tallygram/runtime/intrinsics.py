@@ -108,3 +108,57 @@ def equal_lanes(_typing: Any, array: Any, start: Any, value: Any) -> Any:
         return builder.zext(builder.bitcast(equal, ir.IntType(LANES)), _INT64)
 
     return types.int64(array, types.int64, types.int64), generate
+
+
+def _matrix(context: Any, builder: Any, kind: Any, data: Any, rows: Any, columns: Any) -> Any:
+    matrix, element = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+    width = _INT64(context.get_abi_sizeof(element))
+    data, strides = (
+        builder.bitcast(data, element.as_pointer()),
+        [builder.mul(columns, width), width],
+    )
+    fields = {"shape": [rows, columns], "strides": strides, "itemsize": width, "meminfo": None}
+    context.populate_array(matrix, data=data, **fields)
+    return matrix._getvalue()
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_typing: Any, rows: Any, columns: Any, dtype: Any) -> Any:
+    """A matrix of constant shape that lasts until the kernel returns, and costs no allocation."""
+    kind = types.Array(dtype.dtype, 2, "C")
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        size = rows.literal_value * columns.literal_value
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size)
+        return _matrix(context, builder, kind, data, *args[:2])
+
+    return kind(rows, columns, dtype), generate
+
+
+@intrinsic
+def as_row(_typing: Any, buffer: Any, size: Any) -> Any:
+    """The start of an array or a bytearray, as a matrix with one row of 64-bit integers."""
+    kind = types.Array(types.int64, 2, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = _byte_pointer(context, builder, signature, [args[0], _INT64(0)])
+        return _matrix(context, builder, kind, data, _INT64(1), args[1])
+
+    return kind(buffer, types.int64), generate
+
+
+@intrinsic(prefer_literal=True)
+def row_as_tuple(_typing: Any, matrix: Any, row: Any, size: Any) -> Any:
+    """Only the fields that are then used are loaded."""
+    kind = types.UniTuple(matrix.dtype, size.literal_value)
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        source = context.make_array(matrix)(context, builder, args[0])
+        start = builder.mul(args[1], args[2])
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, start, source.nitems)
+        first = builder.gep(source.data, [start])
+        fields = [builder.load(builder.gep(first, [_INT64(n)])) for n in range(kind.count)]
+        return context.make_tuple(builder, kind, fields)
+
+    return kind(matrix, types.int64, size), generate

@@ -15,7 +15,6 @@ from tallygram.model.compiled import CompiledModel
 from tallygram.model.direct import DirectModel
 from tallygram.model.layout import MLE, STUPID_BACKOFF
 from tallygram.service.settings import Source
-from tallygram.service.short_texts import TextScorer, text_scorer
 from tallygram.service.sources import is_store
 
 
@@ -26,12 +25,12 @@ class Offer(NamedTuple):
     model: Model
     # A mapped file answers in microseconds; a store may first have to read Parquet.
     is_mapped: bool
-    score_text: TextScorer | None
 
     @classmethod
     def of(cls, name: str, alias: str, model: Model) -> "Offer":
-        is_mapped = isinstance(model.predictor, CompiledModel)
-        return cls(name, alias, model, is_mapped, text_scorer(model))
+        if is_mapped := isinstance(model.predictor, CompiledModel):
+            model.token_scores("")  # loads its kernels, which must not happen in the event loop
+        return cls(name, alias, model, is_mapped)
 
 
 class Catalog:
@@ -64,7 +63,7 @@ class Catalog:
             if is_named and smoothing in (None, offer.model.smoothing):
                 if order is None:
                     return offer
-                return offer._replace(model=offer.model.at_order(order), score_text=None)
+                return offer._replace(model=offer.model.at_order(order))
         wanted = f" {name!r}" * (name is not None) + f" with {smoothing!r}" * (
             smoothing is not None
         )

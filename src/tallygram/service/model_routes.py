@@ -29,8 +29,9 @@ def add_model_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
         """The log10 probability of each text, with its numbers of tokens and unknown tokens."""
         offer = catalog.offer(body.model, body.smoothing, body.order)
         is_small = len(body.texts) <= _FEW_TEXTS and sum(map(len, body.texts)) <= _FEW_CHARACTERS
-        if offer.score_text and is_small and not body.words:
-            rows = [offer.score_text(text, body.bos, body.eos) for text in body.texts]
+        if offer.is_mapped and is_small and not body.words:
+            scores = (offer.model.token_scores(text, body.bos, body.eos) for text in body.texts)
+            rows = [{"log10": sum(s, 0.0), "tokens": len(s), "oov": sum(u)} for s, _, u in scores]
             return json_reply({"results": rows})
         return await lanes[offer.is_mapped].run(lambda job: _scores(offer.model, body, job))
 

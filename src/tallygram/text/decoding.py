@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
+import numpy as np
+
 from tallygram.errors import TallygramError, check_choice
 from tallygram.runtime.files import display_name, open_input, open_raw
 
@@ -115,9 +117,9 @@ class _Transcoder(io.RawIOBase):
 
 
 def line_blocks(
-    stream: Any, origin: Origin, encoding: Encoding = UTF8, size: int = 0, promptly: bool = False
+    stream: Any, origin: Origin, encoding: Encoding | None, size: int = 0, promptly: bool = False
 ) -> Iterator[tuple[bytes, Origin]]:
-    """Checked blocks of whole lines, for formats in which a line is a record.
+    """Blocks of whole lines, checked if an encoding is given, for formats with a record to a line.
 
     `promptly` yields what has arrived without waiting for more, as a pipe's other end may need.
     """
@@ -127,8 +129,8 @@ def line_blocks(
             if len(rest) == LONGEST_RECORD:
                 raise too_long(origin.after(block.count(b"\n")))
             block += rest
-        yield encoding.checked(block, origin), origin
-        origin = origin.after(block.count(b"\n"))
+        yield encoding.checked(block, origin) if encoding else block, origin
+        origin = origin.after(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))))
 
 
 def too_long(origin: Origin) -> TallygramError:

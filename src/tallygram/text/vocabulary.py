@@ -13,7 +13,7 @@ from tallygram.text.strings import Strings, as_numpy
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"
 MISSING = -1
 _MULTIPLIER = 0x2545F4914F6CDD1D
-_LOOKAHEAD = 16
+_LOOKAHEAD = 24
 
 
 class Vocabulary(NamedTuple):
@@ -174,12 +174,14 @@ def _hash_all(text: U8, text_offsets: I64, hashes: Out[I32]) -> None:
 
 
 @inlined
-def _look_ahead(hashes: I32, token: int, offsets: I64, slots: I32) -> None:
-    """Start the cache misses of tokens to come: first their slots, then their words' offsets."""
+def _look_ahead(hashes: I32, token: int, data: U8, offsets: I64, slots: I32) -> None:
+    """Start the cache misses of tokens to come: their slots, then offsets, then bytes."""
     if token + _LOOKAHEAD < len(hashes):
         mask = len(slots) - 1
         prefetch(slots, 4 * (hashes[token + _LOOKAHEAD] & mask))
         prefetch(offsets, 8 * slots[unsigned(hashes[token + _LOOKAHEAD // 2] & mask)] - 8)
+        word = slots[unsigned(hashes[token + _LOOKAHEAD // 4] & mask)] - 1
+        prefetch(data, offsets[min(unsigned(word), unsigned(len(offsets) - 1))])
 
 
 @kernel
@@ -188,7 +190,7 @@ def find_into(
 ) -> None:
     _hash_all(text, text_offsets, ids)
     for token in range(len(ids)):
-        _look_ahead(ids, token, offsets, slots)
+        _look_ahead(ids, token, data, offsets, slots)
         start, end = text_offsets[token], text_offsets[token + 1]
         word, _ = _probe(text, start, end, ids[token], data, offsets, slots)
         ids[token] = missing if word == MISSING else word
@@ -206,7 +208,7 @@ def _intern(
 ) -> int:
     _hash_all(text, text_offsets, ids)
     for token in range(len(ids)):
-        _look_ahead(ids, token, offsets, slots)
+        _look_ahead(ids, token, data, offsets, slots)
         start, end = text_offsets[token], text_offsets[token + 1]
         word, slot = _probe(text, start, end, ids[token], data, offsets, slots)
         if word == MISSING:
