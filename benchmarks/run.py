@@ -17,7 +17,7 @@ import making
 import scale
 import tallygram
 import using
-from harness import HERE, Bench, heading, once, ours
+from harness import HERE, Bench, heading, once, ours, remove
 
 SUITES = {
     suite.__name__: suite
@@ -39,11 +39,16 @@ SCRIPTS = {
 def compile_kernels(bench: Bench) -> None:
     text = inputs.head(bench.train, 2000, "warm_1900.txt")
     for command in (
-        f"train {text} -o warm.tgm --force --counts warm --split sentences",
+        f"train {text} -o warm.tgm --force --counts warm --split sentences --quantize 8",
         "export warm.tgm -o warm.arpa --force",
+        "mix warm.tgm warm.tgm -o mixed.tgm --force",
         f"perplexity warm.arpa {text}",
+        f"count {text} -o warm --force --year-pattern 1900",
+        "export warm -o warm-shards --force",
+        "import google-books warm-shards -o warm --force",
     ):
         once(ours(*command.split()))
+    remove("warm", "warm-shards", "warm.tgm", "warm.arpa", "mixed.tgm")
 
 
 def main() -> None:

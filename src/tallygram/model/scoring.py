@@ -30,7 +30,7 @@ from tallygram.text.markers import NO_MARKER, STOP, mark_into
 from tallygram.text.scanner import MOST_GROWTH, scan_into
 from tallygram.text.vocabulary import find_into
 
-_BLOCK = 264
+_BLOCK = 520
 
 
 class Scores(NamedTuple):
