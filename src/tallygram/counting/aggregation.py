@@ -43,11 +43,11 @@ class Aggregated:
 def aggregate(job: Job, chains: list[Chain], output: Output, stage: str = "tables") -> Aggregated:
     chains = _merged(job, [chain for chain in chains if chain], stage)
     (ranges,) = _plan_ranges(job, [chains], stage)
-    tasks = []
+    tasks, share = [], _share(chains, ranges)
     for number, keys in enumerate(ranges):
         runs = _overlapping(chains, keys, output.prefix_sums)
         call = partial(write_range, runs, keys, number, output, job.scratch)
-        tasks.append(Task(f"{stage}-{number}", call, _share(chains, ranges), _paths(runs)))
+        tasks.append(Task(f"{stage}-{number}", call, share, _paths(runs)))
     results = job.run("Writing tables", tasks, sum(task.work for task in tasks))
     files = [TableFile(**file) for result in results for file in result["files"]]
     for file in [] if is_remote(output.folder) else files:
@@ -76,11 +76,12 @@ def _merged(job: Job, chains: list[Chain], stage: str) -> list[Chain]:
         groups = [chains[start:end] for start, end in spans(len(chains), size)]
         tasks, owners = [], []
         for group, ranges in enumerate(_plan_ranges(job, groups, stage)):
+            share = _share(groups[group], ranges)
             for number, keys in enumerate(ranges):
                 name, runs = f"{stage}-{group}-{number}", _overlapping(groups[group], keys, False)
                 if runs:
                     call = partial(merge_range, runs, keys, name, job.scratch)
-                    tasks.append(Task(name, call, _share(groups[group], ranges), _paths(runs)))
+                    tasks.append(Task(name, call, share, _paths(runs)))
                     owners.append(group)
         chains = [[] for _ in groups]
         results = job.run("Merging runs", tasks, sum(task.work for task in tasks))

@@ -72,12 +72,14 @@ def choose_bounds(runs: Sequence[Run], ranges: int) -> list[list[str]]:
         offset = (number * 0.618) % 1
         reader = RunReader(run)
         rows = (reader.row_at((sample + offset) / count) for sample in range(count))
-        samples += [(reader.key(row), run["weight"] / count) for row in rows]
+        # Joined keys sort as lists do, since no token holds NUL, and take a third of the memory.
+        weight = run["weight"] / count
+        samples += [("\0".join(reader.key(row)), weight) for row in rows]
     samples.sort()
     weights = np.cumsum([weight for _, weight in samples])
     chosen = np.searchsorted(weights, np.arange(1, ranges) * (total / ranges))
-    keys = {tuple(samples[min(index, len(samples) - 1)][0]) for index in chosen}
-    return [list(key) for key in sorted(keys)]
+    keys = {samples[min(index, len(samples) - 1)][0] for index in chosen}
+    return [key.split("\0") for key in sorted(keys)]
 
 
 def merge_range(runs: Sequence[Run], keys: KeyRange, name: str, scratch: Scratch) -> list[Run]:

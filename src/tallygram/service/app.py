@@ -45,8 +45,6 @@ def _load_kernels(catalog: Catalog) -> None:
         offer.model.next_words("a")
         offer.model.generate(max_tokens=2)
         offer.model.generate(max_tokens=2, top_k=2)
-        if offer.score_text:
-            offer.score_text("a b", True, True)
 
 
 def _application(catalog: Catalog, settings: Settings) -> FastAPI:

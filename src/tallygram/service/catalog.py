@@ -28,9 +28,7 @@ class Offer(NamedTuple):
 
     @classmethod
     def of(cls, name: str, alias: str, model: Model) -> "Offer":
-        if is_mapped := isinstance(model.predictor, CompiledModel):
-            model.token_scores("")  # loads its kernels, which must not happen in the event loop
-        return cls(name, alias, model, is_mapped)
+        return cls(name, alias, model, isinstance(model.predictor, CompiledModel))
 
 
 class Catalog:

@@ -4,6 +4,7 @@ import fnmatch
 import glob
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -100,15 +101,18 @@ def is_in_store(path: str) -> bool:
 
 
 def _expand_local(path: str, ancestors: set[str]) -> Iterator[Source]:
-    if not os.path.isdir(path):
-        status = os.stat(path)
-        yield Source(path, status.st_size if os.path.isfile(path) else None, status.st_mtime_ns)
+    status = os.stat(path)
+    if not stat.S_ISDIR(status.st_mode):
+        size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        yield Source(path, size, status.st_mtime_ns)
     elif path not in ancestors and not is_store(path):
-        for name in sorted(os.listdir(path)):
+        with os.scandir(path) as entries:
+            names = sorted((entry.name, entry.is_symlink()) for entry in entries)
+        ancestors = ancestors | {path}
+        for name, is_link in names:
             if not is_hidden(name):
                 child = os.path.join(path, name)
-                child = absolute(child) if os.path.islink(child) else child
-                yield from _expand_local(child, ancestors | {path})
+                yield from _expand_local(absolute(child) if is_link else child, ancestors)
 
 
 def _expand_remote(address: str) -> Iterator[Source]:
