@@ -162,7 +162,7 @@ def heading(title: str) -> None:
 
 def row(work: str, mine: float, name: str = "", theirs: float = 0, unit: str = "s") -> None:
     """Less is better in every unit, so a ratio above 1 is in our favour."""
-    other = f"{_spelled(theirs, unit)} | {theirs / mine:#.3g}×".replace(".×", "×") if name else " |"
+    other = f"{_spelled(theirs, unit)} | {_spelled(theirs / mine, '×')}" if name else " |"
     print(f"| {work} | {_spelled(mine, unit)} | {name} | {other} |", flush=True)
 
 
@@ -172,5 +172,5 @@ def _spelled(value: float, unit: str) -> str:
         value, unit = value * 1000**power, ["s", "ms", "µs", "ns"][power]
     elif unit == "MB":
         value /= 1e6
-    digits = 0 if value >= 100 else 1 if value >= 10 else 2
-    return f"{value:,.{digits + (unit == '') * 2}f} {unit}".strip()
+    digits = 0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.1 else 3
+    return f"{value:,.{digits + (unit == '')}f} {unit}".strip().replace(" ×", "×")

@@ -142,12 +142,25 @@ def convert(bench: Bench) -> None:
 
 
 def cut(bench: Bench) -> None:
+    """Tuning sees the first half of the test text, and is measured on the second."""
     remove("other")
     once(counting(bench.train, "other", "--min-count", 5))
     once(lmplz(bench.train, "pruned.arpa", "--prune", 4, 4))
-    theirs = kenlm_perplexity("pruned.arpa", bench.test, "excluding")
-    mine = tallygram.build("other").evaluate_files(bench.test).perplexity_without_oov or 0
-    row("Perplexity without OOVs, counts cut at 5", mine, "`lmplz --prune 4 4`", theirs, "")
+    lines = inputs.lines_of(bench.test)
+    for name, part in ("tune", lines[: len(lines) // 2]), ("rest", lines[len(lines) // 2 :]):
+        Path(f"{name}.txt").write_bytes("\n".join([*part, ""]).encode())
+    for work, test, options in (
+        ("Perplexity without OOVs, counts cut at 5", bench.test, {}),
+        ("… with `--tune`, on other lines", Path("rest.txt"), {"tune": "tune.txt"}),
+    ):
+        mine = tallygram.build("other", **options).evaluate_files(test).perplexity_without_oov or 0
+        row(
+            work,
+            mine,
+            "`lmplz --prune 4 4`",
+            kenlm_perplexity("pruned.arpa", test, "excluding"),
+            "",
+        )
     remove("other", "pruned.arpa")
 
 

@@ -91,7 +91,7 @@ def budget(bench: Bench) -> None:
 
 
 def google(bench: Bench) -> None:
-    """The corpus is dealt out over a century, as many times as it takes to give 2 GB of rows."""
+    """The corpus is dealt out over a century, three times over, to give 2 GB of rows."""
     generator, texts = random.Random(0), inputs.documents(bench.train)
     remove("years", "dated", "shards")
     os.mkdir("years")
@@ -118,6 +118,11 @@ def google(bench: Bench) -> None:
     row("… peak memory", mine.private, "DuckDB script", theirs.private, "MB")
     row("… the store", size_of("books"), "the shards", size_of("shards"), "MB")
     row("… peak scratch disk", mine.scratch, "the shards", size_of("shards"), "MB")
+    sums = once(
+        ours("import", "google-books", "shards", "-o", "sums", "--no-years", "--temp", "scratch")
+    )
+    row("… the store with `--no-years`", size_of("sums"), "the shards", size_of("shards"), "MB")
+    row("… its scratch disk", sums.scratch, "the shards", size_of("shards"), "MB")
     if plain < LEAST_GOOGLE_BYTES:
         print("| (Under 2 GB of rows; use a larger corpus) | | | | |")
     lines = [line.split()[:3] for line in generator.sample(inputs.lines_of(bench.train), 200)]
@@ -131,4 +136,4 @@ def google(bench: Bench) -> None:
     )
     row(f"A phrase's `trend`, {rows / 1e6:.0f} M rows", trend / len(phrases))
     row("Its `continuations`", following / len(phrases))
-    remove("years", "dated", "shards", "books", "duck")
+    remove("years", "dated", "shards", "books", "sums", "duck")

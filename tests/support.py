@@ -101,6 +101,7 @@ def shrunk(**sizes):
         "fan_in": "counting.aggregation.FAN_IN",
         "partition": "counting.aggregation._BEST_RANGE_WEIGHT",
         "group": "store.writer.GROUP_ROWS",
+        "dictionary": "store.writer.DICTIONARY_BYTES",
         "block": "model.columns.BLOCK_ROWS",
         "window_share": "model.columns.WINDOW_SHARE",
         "pool_share": "model.columns.POOL_SHARE",

@@ -44,8 +44,8 @@ def test_imports_point_one_way():
 @pytest.mark.parametrize("version", sorted(RELEASED.glob("v*")), ids=lambda path: path.name)
 def test_what_earlier_releases_wrote_still_opens_whole(version):
     """These files are never rewritten. A new format version adds a folder."""
-    fresh = tallygram.count(RELEASED / "text.csv", order=3, year_column="year")
-    for name in "store", "model.tgm", "quantized.tgm", "index":
+    fresh = tallygram.count(RELEASED / "text.jsonl", order=3, year_column="year")
+    for name in "store", "model.tgm", "quantized.tgm", "index", "network.elman":
         tallygram.verify(version / name)
     store = tallygram.open(version / "store")
     for table in "ngrams", "years":

@@ -21,6 +21,7 @@ divisions = st.fixed_dictionaries(
         "fan_in": st.integers(3, 8),
         "partition": st.integers(1500, 20_000),
         "group": st.integers(2, 50),
+        "dictionary": st.integers(1, 300),
     }
 )
 PIECES = "a b cat Mr. Dog e.g. I. end. What? “No!” don’t É 中文 。 , -- 12 <s>"

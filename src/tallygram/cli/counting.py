@@ -8,7 +8,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import given
-from tallygram.cli.printing import summarise
+from tallygram.cli.printing import amount, summarise
 
 if TYPE_CHECKING:
     from tallygram.api.store import Store
@@ -119,8 +119,8 @@ def _summarise(store: "Store", name: str, started: float) -> None:
     from tallygram.runtime.budget import format_size
 
     info = store.info()
-    held = [f"{info[what]:,} {what}" for what in ("words", "sentences", "documents") if info[what]]
-    skipped = f" Skipped {info['null_texts']:,} null texts." if info["null_texts"] else ""
+    held = [amount(info[what], what) for what in ("words", "sentences", "documents") if info[what]]
+    skipped = f" Skipped {amount(info['null_texts'], 'null texts')}." if info["null_texts"] else ""
     summarise(
         f"{name}: {sum(info['ngrams']):,} n-grams up to order {info['order']}"
         f"{' from ' * bool(held)}{', '.join(held)} "

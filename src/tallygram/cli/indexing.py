@@ -8,7 +8,7 @@ import click
 
 from tallygram.cli import options
 from tallygram.cli.options import flag, given
-from tallygram.cli.printing import Row, print_rows, summarise
+from tallygram.cli.printing import Row, amount, print_rows, summarise
 
 
 @click.command()
@@ -28,7 +28,7 @@ def index(**settings: Any) -> None:
 
     started = time.monotonic()
     info = build(**given(settings), progress=True).info()
-    held = ", ".join(f"{info[what]:,} {what}" for what in ("words", "sentences", "documents"))
+    held = ", ".join(amount(info[what], what) for what in ("words", "sentences", "documents"))
     summarise(
         f"{settings['output']}: {held} "
         f"({format_size(info['bytes'])}, {time.monotonic() - started:.1f} s)."

@@ -133,5 +133,9 @@ def _width(text: str) -> int:
     )
 
 
+def amount(number: int, things: str) -> str:
+    return f"{number:,} {things.removesuffix('s') if number == 1 else things}"
+
+
 def summarise(message: str) -> None:
     click.echo(message, err=True)

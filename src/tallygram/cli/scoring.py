@@ -9,7 +9,7 @@ import click
 import tallygram
 from tallygram.cli import neural, options
 from tallygram.cli.options import flag, given
-from tallygram.cli.printing import Row, cell, print_rows, summarise
+from tallygram.cli.printing import Row, amount, cell, print_rows, summarise
 
 if TYPE_CHECKING:
     from tallygram.api.model import Model
@@ -128,7 +128,7 @@ def filter_(**settings: Any) -> None:
     """
     model = load(settings)
     done = tallygram.filter(model, **given(settings), progress=True)
-    skipped = f" Skipped {done.skipped_files:,} finished files." * bool(done.skipped_files)
+    skipped = f" Skipped {amount(done.skipped_files, 'finished files')}." * bool(done.skipped_files)
     summarise(f"{settings['output']}: kept {done.kept:,} of {done.documents:,} documents.{skipped}")
 
 

@@ -2,14 +2,14 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tallygram.runtime.arrays import I32, I64, Out, spans
+from tallygram.runtime.arrays import I32, I64, Out
 from tallygram.runtime.intrinsics import unsigned
 from tallygram.runtime.jit import kernel
 from tallygram.runtime.outputs import write_whole
@@ -20,6 +20,10 @@ from tallygram.text.strings import as_arrow
 
 # Larger row groups share their dictionaries among more rows; smaller ones are quicker to look in.
 GROUP_ROWS = 600_000
+# Words that seldom repeat gain nothing from a larger dictionary, which is slow to build and takes
+# several times its size to read.
+DICTIONARY_BYTES = 3 << 20
+_BYTES_PER_ENTRY = 24
 
 
 def write_table(folder: str, path: str, rows: Rows, values: Mapping[str, Any]) -> TableFile:
@@ -30,8 +34,7 @@ def write_table(folder: str, path: str, rows: Rows, values: Mapping[str, Any]) -
         [pa.field(name, word_type, nullable=False) for name in names]
         + [pa.field(name, column.type, name == "volumes") for name, column in values.items()]
     )
-    group_count = max(-(-len(rows) // GROUP_ROWS), 1)
-    groups = spans(len(rows), max(-(-len(rows) // group_count), 1))
+    first_keys = []
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
@@ -45,11 +48,10 @@ def write_table(folder: str, path: str, rows: Rows, values: Mapping[str, Any]) -
         max_rows_per_page=GROUP_ROWS,
         write_page_checksum=True,
     ) as writer:
-        for start, end in groups:
-            columns = [_encode(rows, position, start, end) for position in range(len(names))]
+        for start, end, columns in _groups(rows):
             columns += [column[start:end] for column in values.values()]
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
-        first_keys = [rows.key(start) for start, _ in groups]
+            first_keys.append(rows.key(start))
         writer.add_key_value_metadata({FIRST_KEYS: json.dumps(first_keys)})
     data = sink.getvalue()
     write_whole(f"{folder}/{path}", data)
@@ -57,30 +59,55 @@ def write_table(folder: str, path: str, rows: Rows, values: Mapping[str, Any]) -
     return TableFile(path, len(rows), data.size, zlib.crc32(data), first, last)
 
 
-def _encode(rows: Rows, position: int, start: int, end: int) -> Any:
-    """A column with a dictionary of only its own words, since pyarrow writes all it is given."""
-    key, shift = rows.packing.place(position)
-    indices, used = np.empty(end - start, np.int32), np.empty(end - start + 1, np.int32)
-    numbers = np.zeros(len(rows.words), np.int32)
-    size = _number_words(
-        rows.keys[key, start:end], shift, rows.packing.mask, numbers, indices, used
-    )
-    dictionary = rows.words.arrow().take(as_arrow(used[:size])).cast(pa.string())
-    return pa.DictionaryArray.from_arrays(as_arrow(indices), dictionary, safe=False)
+def _groups(rows: Rows) -> Iterator[tuple[int, int, list[Any]]]:
+    """Each column has a dictionary of only its own words, since pyarrow writes all it is given."""
+    start, numbers, words = 0, np.zeros(len(rows.words), np.int32), rows.words.arrow()
+    while left := len(rows) - start:
+        size, numbered = -(-left // -(-left // GROUP_ROWS)), []
+        # The last words vary most, and so are the likeliest to end the group early.
+        for key, shift in map(rows.packing.place, reversed(range(rows.packing.order))):
+            indices, used = np.empty((2, size), np.int32)
+            keys, offsets = rows.keys[key, start : start + size], rows.words.offsets
+            size = _number_words(
+                keys, shift, rows.packing.mask, offsets, DICTIONARY_BYTES, numbers, indices, used
+            )
+            numbered.append((indices, used))
+        columns = []
+        for indices, used in reversed(numbered):
+            dictionary = words.take(as_arrow(used[: indices[:size].max() + 1])).cast(pa.string())
+            columns.append(
+                pa.DictionaryArray.from_arrays(as_arrow(indices[:size]), dictionary, safe=False)
+            )
+        yield start, start + size, columns
+        start += size
 
 
 @kernel
 def _number_words(
-    keys: I64, shift: int, mask: int, numbers: Out[I32], indices: Out[I32], used: Out[I32]
+    keys: I64,
+    shift: int,
+    mask: int,
+    word_offsets: I64,
+    room: int,
+    numbers: Out[I32],
+    indices: Out[I32],
+    used: Out[I32],
 ) -> int:
-    """Number words by first appearance. `numbers` holds number + 1, or 0 if not yet seen."""
-    size = 0
-    for row in range(len(keys)):
-        word = unsigned((keys[row] >> shift) & mask)
-        number = numbers[word]
+    """Number words by first appearance until they fill `room`, and return the rows done.
+
+    `numbers` comes and goes zeroed, and meanwhile holds number + 1.
+    """
+    size = row = 0
+    while row < len(keys) and room > 0:
+        word = (keys[unsigned(row)] >> shift) & mask
+        number = numbers[unsigned(word)]
         if number == 0:
             used[size] = word
             size += 1
             number = numbers[word] = size
-        indices[row] = number - 1
-    return size
+            room -= word_offsets[word + 1] - word_offsets[word] + _BYTES_PER_ENTRY
+        indices[unsigned(row)] = number - 1
+        row += 1
+    for word in used[:size]:
+        numbers[word] = 0
+    return row

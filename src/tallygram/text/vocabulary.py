@@ -84,6 +84,12 @@ def _enlarged(array: np.ndarray, needed: int) -> np.ndarray:
     return larger
 
 
+def hashes_of(words: Strings) -> I32:
+    hashes = np.empty(len(words), np.int32)
+    _hash_all(words.data, words.offsets, hashes)
+    return hashes
+
+
 def sort_words(words: Strings) -> tuple[Strings, I32]:
     """The words in byte order, and each word's place in that order."""
     import pyarrow.compute as pc
