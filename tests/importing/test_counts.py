@@ -52,7 +52,7 @@ def test_a_sql_result_becomes_a_store(name):
         "a b 1\na b 2\n\nb 5000000000",
         "\ufeffa b\t3\r\nb\t5000000000\r\n",
         "Frequency list\n\nN-gram;Freq\na b;3.0\nb;5000000000\n;\n",
-        "w1,w2,count\na,b,3\nb,,5000000000\n",
+        "w1,w2,count\na,b,3\n  \nb,,5000000000\n",
     ],
 )
 def test_ways_to_save_counts(text):
@@ -65,6 +65,8 @@ def test_ways_to_save_counts(text):
     [
         ("a\t1\nb\t1.5\n", "line 2"),
         ("a\t1\nb\t-1\n", "line 2"),
+        ("a\t1\nb\t12.000\n", "line 2"),
+        ("word,count\na,1\nb,2\nTotal,3\n", "spreadsheet's total"),
         ("a\t1\nb\t1,000\n", "line 2"),
         (f"a\t1\nb\t{2**63}\n", "line 2"),
         (f"a\t{2**62}\nb\t1\na\t{2**62}\n", r"2\*\*63"),

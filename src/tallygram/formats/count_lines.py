@@ -132,8 +132,9 @@ def _parse(
                 year = volume = 0
                 count, position = _number(text, position, separator)
                 if position < len(text) and text[position] == _POINT:  # a spreadsheet's 12.0
-                    fraction, position = _number(text, position, _POINT)
-                    count = count if fraction == 0 else -1
+                    fraction, end = _number(text, position, _POINT)
+                    # 12.000 may be twelve thousand.
+                    count, position = (count if fraction == 0 and end - position != 4 else -1), end
             else:
                 separator = _COMMA if shape == V3 else _TAB
                 year, position = _number(text, position, _TAB)

@@ -12,6 +12,7 @@ from tallygram.errors import TallygramError
 from tallygram.formats.count_lines import PLAIN, CountsLines, parse_lines
 from tallygram.importing.selection import DROPPED, TAGGED, Selection
 from tallygram.runtime.arrays import exact_sum
+from tallygram.runtime.files import display_name
 from tallygram.store.rows import Rows
 from tallygram.store.series import YEARS, Series
 from tallygram.text.passages import Passage
@@ -19,6 +20,7 @@ from tallygram.text.vocabulary import Interner, sort_words
 
 # Runs of this many bytes' worth of rows still sort within the processor's cache.
 _MOST_WEIGHT = 400 << 20
+_TOTAL_LABELS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class _Collector:
             runs=[], tagged_runs=[], orders=[], years=[], tokens=0, punctuation=0
         )
         self._importing, self._name, self._scratch = importing, name, scratch
+        self._file_sum = "", 0
         self._reset()
 
     def _reset(self) -> None:
@@ -83,6 +86,8 @@ class _Collector:
             self._ids.append(self._interner.add(words))
             self._lengths.append(lengths.astype(np.int8))
             self._counts.append(series.totals())
+            if importing.shape == PLAIN and len(lengths):
+                self._refuse_a_total_row(one, ngrams[len(ngrams) - 1], self._counts[-1])
             self._weight += ROW_BYTES * len(lengths) + 8 * len(words)
             if importing.dated:
                 self._series.append(series)
@@ -91,6 +96,17 @@ class _Collector:
             self._scratch.memory * 2 // 3, _MOST_WEIGHT
         ):
             self.flush()
+
+    def _refuse_a_total_row(self, passage: Passage, last_ngram: str, counts: np.ndarray) -> None:
+        name, (earlier_name, earlier) = passage.origins[0].name, self._file_sum
+        total = exact_sum(counts) + earlier * (name == earlier_name)
+        self._file_sum = name, total
+        if last_ngram.strip(" :").lower() in _TOTAL_LABELS and total == 2 * int(counts[-1]):
+            raise TallygramError(
+                f"{display_name(name)} ends with {last_ngram!r} and the sum of the other counts, "
+                "which looks like a spreadsheet's total; remove that row, "
+                "or move it up if it is a word"
+            )
 
     def flush(self) -> None:
         if not any(map(len, self._lengths)):

@@ -223,6 +223,8 @@ class Delimited:
         try:
             for row in filter(any, reader):
                 if len(row) < fewest or any(row[most:]):
+                    if not "".join(row).strip():
+                        continue
                     raise csv.Error(f"{len(row)} fields, but the header has {most}")
                 batch.append([row[place] for place in places])
                 size += len(row[places[0]]) + 16
