@@ -11,6 +11,7 @@ import pytest
 import tallygram
 from support import as_text, module, run, zipf_sentences
 from tallygram import TallygramError, vectors
+from tallygram.errors import TallygramWarning
 from tallygram.vectors.drawing import Urn
 from tallygram.vectors.pairs import commonest_words, kept_shares, read_pairs
 
@@ -107,7 +108,8 @@ def test_files_read_back_exactly_and_damage_is_reported(name):
     loaded = vectors.load(name)
     assert loaded.words == WORDS and (loaded.matrix == MATRIX).all()
     intact = Path(name).read_bytes()
-    for size in range(len(intact) - 1):
+    # A cut within the last decimal gets a warning instead.
+    for size in range(intact.rindex(b" ") + 2 if name == "words.vec" else len(intact) - 1):
         Path(name).write_bytes(intact[:size])
         with pytest.raises(TallygramError, match=name):
             vectors.load(name)
@@ -120,6 +122,41 @@ def test_files_read_back_exactly_and_damage_is_reported(name):
 def test_bad_rows(content):
     Path("words.vec").write_bytes(content)
     with pytest.raises(TallygramError, match="damaged"):
+        vectors.load("words.vec")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbf2 2\r\na 1.5 2\r\nb 3 -4\r\n",
+        b"2 2\na  1.5   2 \nb  3\t-4 \n\n",
+        b"a 1.5 2\nb 3 -4\n",
+    ],
+    ids=["notepad", "padded", "glove"],
+)
+def test_files_as_people_save_them(content):
+    Path("words.vec").write_bytes(content)
+    loaded = vectors.load("words.vec")
+    assert (loaded.words, loaded.matrix.tolist()) == (["a", "b"], [[1.5, 2], [3, -4]])
+
+
+def test_no_last_line_break_is_read_with_a_warning():
+    Path("words.vec").write_bytes(b"2 2\na 1.5 2\nb 3 -4")
+    with pytest.warns(TallygramWarning, match="last number may be cut short"):
+        assert vectors.load("words.vec").matrix.tolist() == [[1.5, 2], [3, -4]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"the 120\nof 80\n", "not a word2vec file"),
+        (b"the 1900 120\nof 1900 80\n", "not a word2vec file"),
+        (b"1 2\ncaf\xe9 1 2\n", "not UTF-8 .the word b'caf"),
+    ],
+)
+def test_other_files_are_refused_with_the_cause(content, message):
+    Path("words.vec").write_bytes(content)
+    with pytest.raises(TallygramError, match=message):
         vectors.load("words.vec")
 
 
@@ -157,6 +194,12 @@ def test_words_are_found_as_a_tokenizer_would_spell_them():
     assert space.similar("Don’t") == space.similar("don't")
     with pytest.raises(TallygramError, match="'duke' has no vector"):
         space.similar("duke")
+
+
+def test_the_summary_of_one_word():
+    store = tallygram.count_texts(["a a a a a a"], order=2)
+    summary = run("embed", store.path, "-o", "one.vec", "--dimensions", 1).stderr
+    assert "one.vec: 1 word in 1 dimension (" in summary
 
 
 def test_commands(grid_store):

@@ -7,7 +7,7 @@ import click
 
 from tallygram.cli import options
 from tallygram.cli.options import given
-from tallygram.cli.printing import print_rows, summarise
+from tallygram.cli.printing import amount, print_rows, summarise
 
 _top = click.option("--top", type=int, metavar="N", help="How many to show. Default: 10.")
 _COLUMNS = ["word", "similarity"]
@@ -36,7 +36,7 @@ def embed(**settings: Any) -> None:
     started = time.monotonic()
     words, dimensions = vectors.embed(**given(settings), progress=True).matrix.shape
     summarise(
-        f"{settings['output']}: {words:,} words in {dimensions} dimensions "
+        f"{settings['output']}: {amount(words, 'words')} in {amount(dimensions, 'dimensions')} "
         f"({time.monotonic() - started:.1f} s)."
     )
 

@@ -54,7 +54,7 @@ class Vectors:
                 return self._rows[spelling]
         raise TallygramError(
             f"{word!r} has no vector; give one token that is in the corpus, "
-            "or embed with a lower --min-count"
+            "or keep rarer words (embed's --min-count, a network's --vocabulary-size)"
         )
 
     def __getitem__(self, word: str) -> np.ndarray:

@@ -2,16 +2,18 @@
 
 The first line holds the numbers of words and of dimensions. Each word follows, then a space, then
 its vector: as decimals up to the end of the line, or as little-endian 32-bit floats.
+GloVe's text files are the same without the first line.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from tallygram.errors import TallygramError
+from tallygram.errors import TallygramError, warn
 from tallygram.runtime.arrays import spans
 from tallygram.runtime.files import PathLike, absolute, display_name, open_input, suffix
 from tallygram.runtime.outputs import check_new_file, compressor, new_file
@@ -19,9 +21,14 @@ from tallygram.text.strings import Strings, as_arrow
 
 UNWRITABLE = r"^$|[ \n]"
 _HEADER = re.compile(rb"(\d{1,10}) +(\d{1,6})[ \r]*\n")
-_DECIMALS = re.compile(rb"[^ ]* ((?:[-+.\deE]+ ?)++)\s*")
+_DECIMALS = re.compile(rb"[^ ]* +((?:[-+.\deE]+[ \t]*)++)\s*")
 _BLOCK_BYTES = 1 << 20
-_Block = tuple[list[bytes], np.ndarray]
+
+
+class _Block(NamedTuple):
+    words: list[bytes]
+    rows: np.ndarray
+    is_unfinished: bool = False
 
 
 def check_output(path: str, force: bool) -> None:
@@ -51,27 +58,50 @@ def read(path: str) -> tuple[list[str], np.ndarray]:
     """Text or binary, whatever the name."""
     name = display_name(path)
     with open_input(path) as file:
-        header = _HEADER.fullmatch(file.readline(32))
-        if header is None or not all(map(int, header.groups())):
-            raise TallygramError(f"{name} is not a word2vec file; `tallygram embed` makes one")
-        size, dimensions = map(int, header.groups())
-        first = file.readline(_BLOCK_BYTES + 32 * dimensions)
-        decimals = _DECIMALS.fullmatch(first)
-        is_text = decimals and len(decimals[1].split()) == dimensions
+        size, dimensions, first = _opening(file, name)
+        read_blocks = _text_blocks if _count_decimals(first) == dimensions else _binary_blocks
         try:
-            blocks = list((_text_blocks if is_text else _binary_blocks)(first, file, dimensions))
-            words = [word.decode() for block, _ in blocks for word in block]
-            if len(words) != size:
+            blocks = list(read_blocks(first, file, dimensions))
+            words = [word.decode() for block in blocks for word in block.words]
+            if size not in (None, len(words)):
                 raise ValueError(f"it has {len(words):,} words, not {size:,}")
-            if not all(np.isfinite(rows).all() for _, rows in blocks):
+            if not all(np.isfinite(block.rows).all() for block in blocks):
                 raise ValueError("a value is not a finite number")
         except TallygramError:
             raise
+        except UnicodeDecodeError as error:
+            raise TallygramError(
+                f"{name} is damaged or is not UTF-8 (the word {error.object[:40]!r}); "
+                "save it again as UTF-8"
+            ) from None
         except ValueError as error:
             raise TallygramError(
                 f"{name} is cut off or damaged ({error}); fetch or make it again"
             ) from None
-    return words, np.concatenate([rows for _, rows in blocks])
+    if blocks[-1].is_unfinished:
+        warn(f"{name} does not end with a line break, so its last number may be cut short")
+    return words, np.concatenate([block.rows for block in blocks])
+
+
+def _opening(file: IO[bytes], name: str) -> tuple[int | None, int, bytes]:
+    """The number of words if it is stated, the dimensions, and the first line of vectors."""
+    line = file.readline(_BLOCK_BYTES).removeprefix(BOM_UTF8)
+    if header := _HEADER.fullmatch(line):
+        size, dimensions = map(int, header.groups())
+        if size and dimensions:
+            return size, dimensions, file.readline(_BLOCK_BYTES + 32 * dimensions)
+    # Words with whole numbers, or with one number each, are counts or scores.
+    elif (dimensions := _count_decimals(line)) > 1 and b"." in line.partition(b" ")[2]:
+        return None, dimensions, line
+    raise TallygramError(
+        f"{name} is not a word2vec file, whose first line gives the numbers of words and "
+        "dimensions; `tallygram embed` makes one"
+    )
+
+
+def _count_decimals(line: bytes) -> int:
+    decimals = _DECIMALS.fullmatch(line)
+    return len(decimals[1].split()) if decimals else 0
 
 
 def has_header(path: str) -> bool:
@@ -98,8 +128,6 @@ def _as_text(rows: np.ndarray) -> list[bytes]:
 
 def _text_blocks(first: bytes, file: IO[bytes], dimensions: int) -> Iterator[_Block]:
     for lines in chain([[first]], iter(lambda: file.readlines(_BLOCK_BYTES), [])):
-        if not lines[-1].endswith(b"\n"):
-            raise ValueError("its last line is unfinished")
         fields = [line.partition(b" ") for line in lines if line.strip()]
         if not all(values.strip() for _, _, values in fields):
             raise ValueError("a word has no vector")
@@ -109,7 +137,7 @@ def _text_blocks(first: bytes, file: IO[bytes], dimensions: int) -> Iterator[_Bl
                 rows = rows.reshape(len(fields), dimensions)
             except ValueError:
                 raise ValueError(f"a word is not followed by {dimensions} numbers") from None
-            yield [word for word, _, _ in fields], rows
+            yield _Block([word for word, _, _ in fields], rows, not lines[-1][-1:].isspace())
 
 
 def _binary_blocks(data: bytes, file: IO[bytes], dimensions: int) -> Iterator[_Block]:
@@ -122,7 +150,7 @@ def _binary_blocks(data: bytes, file: IO[bytes], dimensions: int) -> Iterator[_B
             words.append(match[1])
             rows.append(match[2])
             end = match.end()
-        yield words, np.frombuffer(b"".join(rows), "<f4").reshape(-1, dimensions)
+        yield _Block(words, np.frombuffer(b"".join(rows), "<f4").reshape(-1, dimensions))
         data = data[end:]
         if not (more and words):
             if data.strip(b"\n"):
