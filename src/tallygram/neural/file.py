@@ -31,7 +31,7 @@ class Network(NamedTuple):
     training: dict[str, Any]
 
 
-def is_network(path: str) -> bool:
+def is_ours(path: str) -> bool:
     """Strict, since it decides what --force may replace. The header follows its 8-byte length."""
     with open(path, "rb") as file:
         start = file.read(4096)
@@ -56,7 +56,7 @@ def read_network(path: str) -> Network:
     name = display_name(path)
     if not os.path.exists(path):
         raise TallygramError(f"no such model: {name}")
-    if not (os.path.isfile(path) and is_network(path)):
+    if not (os.path.isfile(path) and is_ours(path)):
         raise TallygramError(f"{name} is not a network; `tallygram train --model elman` makes one")
     safetensors = import_extra("safetensors", "neural")
     try:

@@ -10,7 +10,7 @@ import numpy as np
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, check_range, import_extra, note
 from tallygram.neural import corpus, fitting
-from tallygram.neural.file import Network, is_network, write_network
+from tallygram.neural.file import Network, is_ours, write_network
 from tallygram.neural.network import Weights
 from tallygram.neural.predictor import ElmanModel, load
 from tallygram.runtime.arrays import F32
@@ -62,7 +62,7 @@ def train(
     allowed = None if vocabulary is None else read_word_list(vocabulary, reader.tokenizer)
     path = None if output is None else absolute(output)
     if path is not None:
-        check_new_file(path, force, "a network", is_network)
+        check_new_file(path, force, "a network", is_ours)
     for package in "jax", "optax", "safetensors":
         import_extra(package, "neural")
 
