@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import tallygram
-from support import COMMAND, TOY
+from support import COMMAND, TOY, module
 
 AWKWARD = (
     "Beware <script>window.ran=1</script>\nBeware <img/src=x/onerror=window.ran=1>\n"
@@ -76,4 +76,24 @@ def service(serve, stores):
 def locked(serve, toy_model):
     """A model alone, behind a token."""
     with serve(toy_model.path, "--token=sesame", "--allow-host=grams.example") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def unbounded(tmp_path_factory):
+    """The paths of an index and a network."""
+    for package in "jax", "optax", "safetensors":
+        module(package)
+    folder = tmp_path_factory.mktemp("unbounded")
+    text, index, network = (folder / f"toy.{ending}" for ending in ("txt", "index", "elman"))
+    text.write_text(TOY, "utf-8")
+    module("tallygram.index").build(text, index)
+    options = {"dimensions": 4, "hidden": 4, "epochs": 1, "vocabulary_size": 3}
+    tallygram.train(text, network, model="elman", validation=text, **options)
+    return index, network
+
+
+@pytest.fixture(scope="session")
+def unbounded_service(serve, unbounded):
+    with serve(*unbounded) as running:
         yield running

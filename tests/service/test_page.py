@@ -165,3 +165,20 @@ def test_the_reference_tries_every_route(page, service, expect):
         route.locator("summary").click()
         route.get_by_role("button", name="Send").click()
         expect(route.locator("pre")).to_have_text(re.compile("^200 OK"))
+
+
+def test_a_network_is_not_shown_as_matching_ngrams(page, unbounded_service, expect):
+    page.goto(f"{unbounded_service.url}?view=score&q=it+zebra&word=0")
+    index, _, network = (page.locator(".panels .card").nth(place) for place in range(3))
+    expect(index.locator("h2")).to_have_text("Infini-gramtoy.index")
+    expect(index).to_contain_text("Matched the 1-gram")
+    expect(network.locator(".token")).to_have_text(["it", "zebra?", "</s>"])
+    expect(network).to_contain_text("Predicted from all the words before it")
+    expect(page.locator("footer p").last).to_have_text("toy.elman: Elman network")
+
+
+def test_a_network_offers_no_order_and_no_unknown_word(page, unbounded_service, expect):
+    page.goto(f"{unbounded_service.url}?view=predict&model=toy.elman")
+    expect(page.locator(".branch", has_text="<unk>").first).to_be_visible()
+    expect(page.locator(".suggestion")).to_have_count(3)
+    expect(page.locator("#predict [name=order]")).to_be_disabled()

@@ -33,8 +33,9 @@ from tallygram.cli.options import flag, given
 def serve(no_token: bool, no_compile: bool, **settings: Any) -> None:
     """Serve counts and models over HTTP, with a web page.
 
-    A store offers stupid backoff and MLE. If no model is given, it also offers Kneser-Ney where
-    it is small enough to compile at start.
+    A MODEL is a .tgm or ARPA file, an index or a network. A store offers stupid backoff and MLE.
+    If no .tgm or ARPA file is given, it also offers Kneser-Ney where it is small enough to compile
+    at start.
     """
     from tallygram.service import server
 

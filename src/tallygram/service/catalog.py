@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from fastapi import HTTPException
 
+from tallygram.api.kinds import is_index
 from tallygram.api.loading import load
 from tallygram.api.model import Model
 from tallygram.api.store import Store
@@ -40,7 +41,7 @@ class Catalog:
                 store = self.stores[source.name] = Store(source.path)
                 offers += _offers_of_store(source, store)
             else:
-                offers.append(Offer.of(source.name, PurePath(source.name).stem, load(source.path)))
+                offers += _offers_of_model(source)
         # The first is the default, so built models go before look-ups.
         self.offers = sorted(offers, key=lambda o: isinstance(o.model.predictor, DirectModel))
 
@@ -62,9 +63,8 @@ class Catalog:
                 if order is None:
                     return offer
                 return offer._replace(model=offer.model.at_order(order))
-        wanted = f" {name!r}" * (name is not None) + f" with {smoothing!r}" * (
-            smoothing is not None
-        )
+        wanted = "" if name is None else f" {name!r}"
+        wanted += "" if smoothing is None else f" with {smoothing!r}"
         held = ", ".join(f"{offer.name} ({offer.model.smoothing})" for offer in self.offers)
         raise HTTPException(404, f"no model{wanted}; the service has {held or 'none'}")
 
@@ -73,6 +73,14 @@ class Catalog:
             "stores": [_described(name, store) for name, store in self.stores.items()],
             "models": [_described(offer.name, offer.model) for offer in self.offers],
         }
+
+
+def _offers_of_model(source: Source) -> list[Offer]:
+    offers = [Offer.of(source.name, PurePath(source.name).stem, load(source.path))]
+    if is_index(source.path):
+        longest_match = load(source.path, smoothing=MLE)
+        offers.append(Offer.of(f"{source.name}:{MLE}", source.name, longest_match))
+    return offers
 
 
 def _offers_of_store(source: Source, store: Store) -> list[Offer]:

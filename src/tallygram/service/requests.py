@@ -27,7 +27,7 @@ class StoreChoice(_Strict):
 
 class ModelChoice(_Strict):
     model: str | None = Field(None, description="A name from /api/info. Default: the first.")
-    smoothing: str | None = Field(None, description="kneser-ney, stupid-backoff or mle.")
+    smoothing: str | None = Field(None, description="As in /api/info, such as kneser-ney or mle.")
     order: int | None = Field(None, description="Ignore n-grams longer than this.")
 
 

@@ -18,19 +18,24 @@ def is_store(path: str) -> bool:
 
 def prepare(paths: Sequence[str], scratch: str, compile_stores: bool) -> list[Source]:
     full_paths = list(dict.fromkeys(map(absolute, paths)))
-    has_only_stores = all(map(is_store, full_paths))
+    # An index or a network is served to be compared with Kneser-Ney, not to stand in for it.
+    should_compile = compile_stores and not any(map(_is_ngram_model, full_paths))
     sources: list[Source] = []
     for number, path in enumerate(full_paths):
         source = Source(name=_free_name(path, sources), path=path)
         output = os.path.join(scratch, f"{number}.tgm")
-        if os.path.isfile(path) and not is_model(path) and not is_network(path):  # an ARPA file
+        if _is_ngram_model(path) and not is_model(path):  # an ARPA file
             tallygram.build(path, output, progress=True).close()
             source.path = output
         opened(source.path)  # a bad path fails here with one message, not in each worker
-        if has_only_stores and compile_stores:
+        if should_compile and is_store(path):
             source.compiled = _kneser_ney(source, output)
         sources.append(source)
     return sources
+
+
+def _is_ngram_model(path: str) -> bool:
+    return os.path.isfile(path) and (is_model(path) or not is_network(path))
 
 
 def _free_name(path: str, sources: list[Source]) -> str:

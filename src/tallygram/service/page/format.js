@@ -4,10 +4,14 @@ const METHODS = {
   "kneser-ney": "Kneser-Ney",
   "stupid-backoff": "Stupid backoff",
   mle: "Maximum likelihood",
+  interpolated: "Infini-gram",
+  elman: "Elman network",
 };
 
 export const whole = (number) => number.toLocaleString("en");
 export const method = (model) => METHODS[model.smoothing] ?? model.smoothing;
+/** A network has no order, and matches no n-grams. */
+export const hasOrder = (model) => model.order !== null;
 
 export function rounded(number, digits = 3) {
   if (number !== 0 && Math.abs(number) < 1e-6) return number.toExponential(digits - 1);

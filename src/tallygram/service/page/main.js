@@ -2,7 +2,7 @@
 
 import { get, setToken } from "./api.js";
 import { element, failure } from "./dom.js";
-import { method, whole } from "./format.js";
+import { hasOrder, method, whole } from "./format.js";
 import predict from "./predict.js";
 import score from "./score.js";
 import search from "./search.js";
@@ -50,7 +50,7 @@ function run(info) {
 function describe({ stores, models }) {
   const lines = stores.length
     ? stores.map((store) => `${store.name}: ${whole(store.words)} words, counted up to ${store.order}-grams`)
-    : models.map((model) => `${model.name}: ${method(model)}, order ${model.order}`);
+    : models.map((model) => `${model.name}: ${method(model)}${hasOrder(model) ? `, order ${model.order}` : ""}`);
   document.querySelector("footer").append(...lines.map((line) => element("p", {}, line)));
 }
 

@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { button, element, failure } from "./dom.js";
-import { method, percent } from "./format.js";
+import { hasOrder, method, percent } from "./format.js";
 import { tree } from "./tree.js";
 import { choiceOf, lacksModel } from "./view.js";
 
@@ -24,7 +24,8 @@ async function suggestions(view, text, model, next) {
     view.go({ q: (closesUp ? context.trimEnd() : context) + append + (hasWords ? " " : ""), open: "" });
     view.input.focus();
   }
-  return words.filter(({ append }) => append).map(({ word, probability, append }) =>
+  // The tree shows the markers' chances, but nobody wants to type them.
+  return words.filter(({ word, append }) => append && word !== "<unk>").map(({ word, probability, append }) =>
     button({ class: "suggestion", onclick: () => accept(append) },
       word, element("small", {}, percent(probability, 2))));
 }
@@ -55,6 +56,7 @@ async function render(view, values, signal) {
   const open = new Set((values.open || "0").split("-"));
   open.delete("none");
   const changed = () => view.remember({ open: [...open].join("-") || "none" });
+  view.form.elements.order.disabled = !hasOrder(model);
   showTemperature(view);
   write(values, choice, signal);
   const [chips, branches] = await Promise.all([

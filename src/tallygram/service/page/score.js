@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { button, element, failure, notice, table } from "./dom.js";
-import { logarithm, method, percent, rounded } from "./format.js";
+import { hasOrder, logarithm, method, percent, rounded } from "./format.js";
 import { choiceOf, lacksModel } from "./view.js";
 
 // A word of one chance in a million, or less, gets the strongest colour.
@@ -21,13 +21,15 @@ function summary(model, { log10, tokens, oov }) {
 }
 
 /** The back-offs and the match, whose logs add up to the word's. */
-function working(word) {
+function working(model, word) {
   const rows = word.backoffs.map(({ history, log10 }) => [
     ["Backed off from ", quoted(history)],
     logarithm(log10),
   ]);
   if (word.log10 === null) {
     rows.push([word.oov ? "The word was never seen" : ["Only ", quoted(word.ngram), " was seen"], ""]);
+  } else if (!hasOrder(model) && !word.oov) {
+    rows.push(["Predicted from all the words before it", logarithm(word.log10)]);
   } else {
     const paid = word.backoffs.reduce((sum, { log10 }) => sum + log10, 0);
     const found = word.oov ? "An unknown word, scored as " : `Matched the ${word.matched}-gram `;
@@ -38,18 +40,19 @@ function working(word) {
   return table([["How ", quoted(word.token), " was scored"], "log₁₀"], rows, { class: "working" });
 }
 
-function token(word, onclick) {
+function token(model, word, onclick) {
+  const mark = word.oov ? "?" : hasOrder(model) && `${word.matched}`;
   return button({
     class: word.log10 === null ? "token impossible" : "token",
     "--surprise": Math.min(Math.max((word.log10 ?? 0) / MOST_SURPRISING_LOG10, 0), 1),
     "aria-label": `${word.token}, log ${logarithm(word.log10)}`,
     title: `${word.ngram}: ${logarithm(word.log10)}`,
     onclick,
-  }, element("span", {}, word.token), element("small", {}, word.oov ? "?" : `${word.matched}`));
+  }, element("span", {}, word.token), mark && element("small", {}, mark));
 }
 
 function panel(model, result, choose) {
-  const tokens = result.words.map((word, index) => token(word, () => choose(index)));
+  const tokens = result.words.map((word, index) => token(model, word, () => choose(index)));
   const detail = element("div");
   const card = element("div", { class: "card" },
     title(model),
@@ -59,15 +62,15 @@ function panel(model, result, choose) {
 
   function select(chosen) {
     tokens.forEach((node, index) => node.setAttribute("aria-pressed", index === chosen));
-    detail.replaceChildren(result.words[chosen] ? working(result.words[chosen]) : "");
+    detail.replaceChildren(result.words[chosen] ? working(model, result.words[chosen]) : "");
   }
   return { card, select, words: result.words };
 }
 
-function key() {
+function key(models) {
   return element("p", { class: "key" },
     element("span", {}, "expected", element("span", { class: "ramp" }), "one in a million"),
-    element("span", {}, "The small number is the length of the n-gram that matched."));
+    models.some(hasOrder) && element("span", {}, "The small number is the length of the n-gram that matched."));
 }
 
 async function render(view, { q, order, word }, signal) {
@@ -87,7 +90,7 @@ async function render(view, { q, order, word }, signal) {
   const scores = (panels[0].words ?? []).map(({ log10 }) => log10 ?? -Infinity);
   const isChosen = word !== "" && word in scores;
   select(isChosen ? Number(word) : scores.indexOf(Math.min(...scores)));
-  return [element("div", { class: "panels" }, panels.map(({ card }) => card)), key()];
+  return [element("div", { class: "panels" }, panels.map(({ card }) => card)), key(models)];
 }
 
 export default {
