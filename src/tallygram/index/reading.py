@@ -63,11 +63,8 @@ def read_batches(
             )
         whole = ids[:0]
         if len(ends):
-            whole, ids, unfinished = (
-                np.concatenate([*unfinished, ids[: ends[-1]]]),
-                ids[ends[-1] :],
-                [],
-            )
+            whole = np.concatenate([*unfinished, ids[: ends[-1]]])
+            ids, unfinished = ids[ends[-1] :], []
         unfinished.append(ids)
         names = [printable(display_name(origin.name)) for origin in passage.origins]
         sizes = np.diff(documents) if len(names) > 1 else np.array([len(ends)])
