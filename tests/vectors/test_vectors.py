@@ -88,6 +88,18 @@ def test_a_cut_store_and_a_limit_on_words():
     assert vectors.embed(store, max_words=3).words == ["w0", "w1", "w2"]
 
 
+def test_imported_counts_that_skip_an_order():
+    Path("gap.tsv").write_text("a\t9\nb\t7\na b\t6\na b a b\t5\n")
+    Path("pairs.tsv").write_text("a b\t6\n")
+    for name in "gap", "pairs":
+        run("import", "counts", f"{name}.tsv", "-o", name)
+    learnt = vectors.embed("gap", workers=1)
+    assert learnt.words == ["a", "b"]
+    assert (learnt.matrix == vectors.embed("gap", window=1, workers=1).matrix).all()
+    with pytest.raises(TallygramError, match="no 1-grams; count or import both"):
+        vectors.embed("pairs")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

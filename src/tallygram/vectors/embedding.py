@@ -46,7 +46,7 @@ def embed(
 ) -> Vectors:
     """Learn skip-gram vectors from a store's counts, and write them if `output` is given.
 
-    `window` is 4, or as wide as the store's order allows. With one worker, the same seed gives the
+    `window` is 4, or as wide as the store's orders allow. With one worker, the same seed gives the
     same vectors.
     """
     check_range("dimensions", dimensions, 1, 4096)
@@ -103,16 +103,20 @@ def embed(
 
 
 def _window(tables: Tables, window: int | None) -> int:
+    """Imported counts may lack some orders, and a window needs all up to its own."""
+    orders = tables.manifest.orders
+    missing = next(order for order in range(1, len(orders) + 2) if order not in orders)
+    widest, lack = missing - 2, f"{display_name(tables.folder)} has no {missing}-grams"
+    if widest < 1:
+        raise TallygramError(f"vectors need 1-grams and 2-grams, but {lack}; count or import both")
     if window is None:
-        window = max(min(tables.manifest.order - 1, _WIDEST_DEFAULT_WINDOW), 1)
+        return min(widest, _WIDEST_DEFAULT_WINDOW)
     check_range("window", window, 1)
-    for order in range(1, window + 2):
-        if order not in tables.manifest.orders:
-            raise TallygramError(
-                f"a window of {window} needs every order up to {window + 1}, but "
-                f"{display_name(tables.folder)} has no {order}-grams; "
-                "give a smaller --window, or count with a higher --order"
-            )
+    if window > widest:
+        raise TallygramError(
+            f"a window of {window} needs every order up to {window + 1}, but {lack}; "
+            f"give --window {widest}, or count or import more orders"
+        )
     return window
 
 
