@@ -51,12 +51,11 @@ def text_to_model(label: str, train: Path, test: Path, name: str = "", memory: s
         perplexity = built.evaluate_files(test).perplexity or 0
     agree("perplexity", perplexity, kenlm_perplexity(binary, test), 1e-3)
     if not name:
-        remove("train.arpa")
-        direct = timed(ours("export", model, "-o", "train.arpa"), "train.arpa")
-        row("Text → ARPA", mine.seconds + direct.seconds, "`lmplz`", estimated.seconds)
+        direct = timed(training(train, "train.arpa"), "train.arpa", "train.arpa.counts")
+        row("Text → ARPA", direct.seconds, "`lmplz`", estimated.seconds)
         converted = timed(ours("build", arpa, "-o", "converted.tgm"), "converted.tgm")
         row("ARPA → model", converted.seconds, "`build_binary`", packed.seconds)
-        remove("train.arpa", "converted.tgm")
+        remove("train.arpa", "train.arpa.counts", "converted.tgm")
     return mine.seconds
 
 

@@ -29,17 +29,20 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise TallygramError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
 
 
-def check_range(name: str, value: int, least: int, most: int | None = None) -> None:
+def check_range(name: str, value: int, least: int, most: int | None = None) -> int:
+    """Gives a plain int, for one of numpy's too."""
     if not hasattr(value, "__index__") or value < least or (most is not None and value > most):
         wanted = f"{least} or more" if most is None else f"from {least} to {most}"
         raise TallygramError(f"{name} must be a whole number, {wanted}, not {value!r}")
+    return int(value)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        package = module.partition(".")[0]
         raise TallygramError(
-            f"this needs the {module} package: pip install {module.partition('.')[0]}, "
+            f"this needs the {package} package: pip install {package}, "
             f"or install tallygram with its [{extra}] extra"
         ) from error

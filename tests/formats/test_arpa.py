@@ -90,6 +90,7 @@ def test_a_model_from_lmplz_comes_back_digit_for_digit():
         "\n" + CLEAN.replace("\t0\n", "\n").replace("0\t<s>", "-99\t<s>"),  # SRILM
         "A preamble\n#####\n" + CLEAN.replace("<unk>", "<UNK>").replace("\t", " "),  # Sphinx
         CLEAN.replace("\n\n", "\n").rstrip(),
+        CLEAN + "\0\n",
         CLEAN.replace("-1.4673615", "-14.673615E-01"),
     ],
 )

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import reference
@@ -29,7 +29,7 @@ def test_case(case):
 
 @given(corpora, st.integers(1, 4), st.sampled_from(["a.tsv", "a.tsv.gz", "a.txt.zst"]))
 def test_export_and_import_lose_nothing(sentences, order, name):
-    store = tallygram.count_texts([as_text(sentences)], order=order, tokenizer="whitespace")
+    store = tallygram.count_texts([TOY, as_text(sentences)], order=order, tokenizer="whitespace")
     store.export(name, force=True)
     with shrunk(chunk=1, file_bytes=1, run=100, partition=20_000):
         back = tallygram.import_counts(name)
@@ -116,6 +116,7 @@ holey_tables = st.dictionaries(
 
 
 @given(holey_tables, st.lists(st.sampled_from("abcdz"), max_size=4))
+@example({("a",): 2, ("a", "b"): 9, ("<s>",): 8, ("</s>",): 1}, [])
 def test_tables_with_holes_still_give_sound_models(rows, words):
     Path("a.tsv").write_text("".join(f"{' '.join(g)}\t{count}\n" for g, count in rows.items()))
     store, text = tallygram.import_counts("a.tsv"), " ".join(words)

@@ -92,7 +92,8 @@ def test_text_without_a_year_is_refused():
 def test_frequencies_and_smoothing(store):
     tea = [3 / 10, 1 / 5, 0, 1 / 4]
     assert lines(store, "tea, is hot") == {"tea": tea, "is hot": [1 / 13, 1 / 7, 0, 0]}
-    means = [sum(tea[:2]) / 2, sum(tea[:3]) / 3, sum(tea[1:]) / 3, sum(tea[2:]) / 2]
+    # 1902 has no text, and so is left out of the means.
+    means = [(0.3 + 0.2) / 2, (0.3 + 0.2) / 2, (0.2 + 0.25) / 2, 0.25]
     assert lines(store, "tea", 1)["tea"] == pytest.approx(means)
     assert store.trend("tea", "1901-1902", 0).rows() == [("tea", 1901, 0.2), ("tea", 1902, 0)]
 

@@ -14,6 +14,7 @@ from tallygram.api.kinds import is_folder
 from tallygram.api.model import Model
 from tallygram.api.store import Store
 from tallygram.errors import TallygramError, check_range, warn
+from tallygram.formats.arpa_writer import ARPA_START
 from tallygram.model.columns import Workspace
 from tallygram.model.compiled import CompiledModel
 from tallygram.model.direct import DirectModel
@@ -26,7 +27,7 @@ from tallygram.model.smoothing.kneser_ney import FALLBACK_DISCOUNTS
 from tallygram.model.trie import CountTrie
 from tallygram.runtime.arrays import I32
 from tallygram.runtime.budget import Budget
-from tallygram.runtime.files import PathLike, absolute, display_name
+from tallygram.runtime.files import PathLike, absolute, display_name, starts_like, suffix
 from tallygram.runtime.outputs import check_new_file, new_file
 from tallygram.runtime.progress import progress_bar
 from tallygram.store.coverage import missing
@@ -74,14 +75,14 @@ def build(
     `tokenizer`, `split` and `lowercase` say how text given to the model is to be read.
     """
     if quantize is not None:
-        check_range("quantize", quantize, 4, 16)
+        quantize = check_range("quantize", quantize, 4, 16)
     recipe = Recipe(
         smoothing,
         order,
         tuple(numbers(prune, int, "prune")),
         None,
         eos,
-        alpha,
+        float(alpha),
         vocab_pad,
         interpolate_unigrams,
         tuple(numbers(discount_fallback, float, "discount-fallback")),
@@ -241,22 +242,33 @@ def written_model(
     folder = absolute(temp) if temp else path and os.path.dirname(path)
     space = Workspace(budget, folder)
     if path is not None:
-        check_new_file(path, force, "a model", is_model)
+        check_model_output(path, force)
     if folder:
         os.makedirs(folder, exist_ok=True)
-    if path is None:
-        with space.scratch_file() as file:
+    if path is not None and suffix(path) != ".arpa":
+        with new_file(path) as file:
             write(file, space)
-            return Model(CompiledModel(ModelFile.map(file, "the model")))
-    with new_file(path) as file:
+        return load(path)
+    with space.scratch_file() as file:
         write(file, space)
-    return load(path)
+        predictor = CompiledModel(ModelFile.map(file, "the model"))
+    model = Model(predictor, path)
+    if path is not None:
+        model.export(path, force=force, workers=budget.workers)
+    return model
+
+
+def check_model_output(path: str, force: bool) -> None:
+    if suffix(path) == ".arpa":
+        check_new_file(path, force, "an ARPA file", partial(starts_like, ARPA_START))
+    else:
+        check_new_file(path, force, "a model", is_model)
 
 
 def numbers(values: str | float | Iterable[Any], kind: type, name: str) -> list[Any]:
     """A list of numbers, which may be written "0,0,1" or "0 0 1"."""
     if not isinstance(values, str):
-        return list(values) if isinstance(values, Iterable) else [values]
+        return np.ravel(list(values) if isinstance(values, Iterable) else values).tolist()
     try:
         return [kind(value) for value in values.replace(",", " ").split()]
     except ValueError:

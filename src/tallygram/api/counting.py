@@ -21,7 +21,7 @@ from tallygram.store.rows import MAX_ORDER
 from tallygram.store.tables import Tables
 from tallygram.text.dating import check_pattern
 from tallygram.text.decoding import Encoding
-from tallygram.text.passages import from_texts
+from tallygram.text.passages import as_documents, from_texts
 from tallygram.text.reader import Reader
 from tallygram.text.sources import Source, as_paths, is_store, walk
 from tallygram.text.tokenizer import Tokenizer
@@ -72,7 +72,7 @@ def count(
     The defaults are order 5, the `words` tokenizer and `lines`; when appending, the store's own.
     Without `output` the store is temporary.
     """
-    check_range("min-count", min_count, 1)
+    min_count = check_range("min-count", min_count, 1)
     if (year_column and year_pattern) or (_texts is not None and (year_column or year_pattern)):
         raise TallygramError("years come from files, by either --year-column or --year-pattern")
     check_pattern(year_pattern or "")
@@ -107,7 +107,7 @@ def count(
 
 def count_texts(texts: Iterable[str], output: PathLike | None = None, **options: Any) -> Store:
     """Count text from memory; each string is a document. The options are those of `count`."""
-    return count([], output, _texts=[texts] if isinstance(texts, str) else texts, **options)
+    return count([], output, _texts=as_documents(texts), **options)
 
 
 def merge(
@@ -120,7 +120,7 @@ def merge(
     **running: Unpack[Running],
 ) -> Store:
     """Add whole stores up, as if their texts had been counted together."""
-    check_range("min-count", min_count, 1)
+    min_count = check_range("min-count", min_count, 1)
     resources = resources_of(**running)
     paths = as_paths([store.path if isinstance(store, Store) else store for store in stores])
 
@@ -159,8 +159,7 @@ def _order(order: int | None, stores: Sequence[Tables]) -> int:
         raise TallygramError(
             f"the stores have orders {orders}; merge them with --order {orders[0]}"
         )
-    order = orders[0] if order is None else order
-    check_range("order", order, 1, MAX_ORDER)
+    order = check_range("order", orders[0] if order is None else order, 1, MAX_ORDER)
     for tables in stores:
         tables.check_order(order, f"--order {order}")
     return order

@@ -1,5 +1,6 @@
 """`export`: a model as ARPA, a store as a file of counts."""
 
+import functools
 import os
 import re
 import shutil
@@ -12,10 +13,10 @@ from tallygram.api.loading import opened
 from tallygram.api.model import Model
 from tallygram.api.store import Store
 from tallygram.errors import TallygramError, warn
-from tallygram.formats.arpa_writer import write_arpa
+from tallygram.formats.arpa_writer import ARPA_START, write_arpa
 from tallygram.model.compiled import CompiledModel
 from tallygram.runtime.budget import Budget
-from tallygram.runtime.files import STDIN, PathLike, absolute, is_remote, open_input, suffix
+from tallygram.runtime.files import STDIN, PathLike, absolute, is_remote, starts_like, suffix
 from tallygram.runtime.outputs import (
     beside,
     check_new_file,
@@ -27,7 +28,6 @@ from tallygram.runtime.outputs import (
 from tallygram.runtime.progress import progress_bar
 
 _KENLM_ORDERS = range(2, 7)
-_ARPA_START = rb"\\data\\\nngram 1=\d+\n"
 _SHARD_NAME = r"\d+-\d+-of-\d+\.gz|totalcounts-\d+"
 _COUNTS_START = rb"[^\t\n]+\t\d+\n"
 
@@ -76,7 +76,7 @@ def export(
         return
     if suffix(path) in (".tsv", ".csv"):
         raise TallygramError("a model holds no counts; export its store, or name an .arpa file")
-    with _output(path, force, "an ARPA file", _ARPA_START) as file:
+    with _output(path, force, "an ARPA file", ARPA_START) as file:
         if isinstance(source, Store):
             source = source.build(memory=memory, workers=workers, temp=temp, progress=progress)
         _export_arpa(source, file, path, budget, progress)
@@ -133,13 +133,9 @@ def _export_arpa(model: Model, file: IO[bytes], path: str, budget: Budget, progr
 
 @contextmanager
 def _output(path: str, force: bool, kind: str, start: bytes) -> Iterator[IO[bytes]]:
-    def is_ours(path: str) -> bool:
-        with open_input(path) as file:
-            return re.match(start, file.read(1 << 16)) is not None
-
     if path == STDIN:
         yield sys.stdout.buffer
         return
-    check_new_file(absolute(path), force, kind, is_ours)
+    check_new_file(absolute(path), force, kind, functools.partial(starts_like, start))
     with new_file(absolute(path)) as file:
         yield file

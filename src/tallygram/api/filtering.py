@@ -60,6 +60,8 @@ def filter(
     least, most = min_perplexity, max_perplexity
     if any(limit is not None and not limit > 0 for limit in (least, most)):
         raise TallygramError("a limit on perplexity must be a number above 0")
+    if (least or 0) > (most or math.inf):
+        raise TallygramError("--min-perplexity is above --max-perplexity, so nothing would be kept")
     if column == (text_column or "text"):
         raise TallygramError("the new column would replace the text; choose another --column")
 
@@ -128,6 +130,8 @@ def _copy(
         raise TallygramError(f"{name}: filter reads JSON Lines, Parquet and text, not {kind}")
     if path != STDIN and (kind == "parquet") != (wanted == "parquet"):
         raise TallygramError(f"{name} and its output must both be Parquet, or neither")
+    if wanted in ("csv", "zip", "tar") or (kind, wanted) == ("json", "tsv"):
+        raise TallygramError(f"filter cannot write {name} as {wanted}; name the output .jsonl")
     with files.open_raw(source.path) as raw:
         if kind == "parquet":
             yield from annotator.parquet(raw, source.path, target)

@@ -67,7 +67,7 @@ def import_counts(
     `tokenizer` and `split` are for later queries. With `google`, Google's tags and markers in
     the files are understood.
     """
-    check_range("min-count", min_count, 1)
+    min_count = check_range("min-count", min_count, 1)
     resources, paths = resources_of(**running), as_paths(inputs)
     for_queries, is_google = Tokenizer.named(tokenizer, split, lowercase), tokenizer == "google"
 
@@ -231,7 +231,7 @@ def _record_of(tables: Tables) -> dict[str, Any]:
 
 def _options(given: dict[str, Any], stored: dict[str, Any], is_append: bool) -> dict[str, Any]:
     options = stored | {name: value for name, value in given.items() if value is not None}
-    check_range("min-count", options["min_count"], 1)
+    options["min_count"] = check_range("min-count", options["min_count"], 1)
     if options["keep_tags"] and not options["keep_years"]:
         raise TallygramError("tagged rows serve only trends, so --keep-tags needs the years")
     for name in options if is_append else ():

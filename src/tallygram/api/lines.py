@@ -7,12 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 from tallygram.api.model import Model
+from tallygram.errors import TallygramError
 from tallygram.model.evaluation import sequence_sums
 from tallygram.model.protocol import TokenScores
 from tallygram.runtime.budget import worker_count
-from tallygram.runtime.files import STDIN, PathLike, decompressed, display_name, open_raw
+from tallygram.runtime.files import STDIN, PathLike, decompressed, display_name, is_remote, open_raw
 from tallygram.runtime.tasks import parallel_map
-from tallygram.text.decoding import Encoding, Origin, line_blocks
+from tallygram.text.decoding import Encoding, Origin, line_blocks, refuse_json_lines
 from tallygram.text.markers import without_blanks
 from tallygram.text.reader import Reader
 from tallygram.text.scanner import Tokens
@@ -70,9 +71,15 @@ def _details(tokens: Tokens, scores: TokenScores, has_bos: bool) -> list[list[di
 @contextmanager
 def _blocks(path: str, encoding: Encoding) -> Iterator[tuple[Iterator[bytes], bool]]:
     """Also says if it is a pipe, whose writer may wait for each answer before it sends more."""
+    if " " in path and not is_remote(path) and not os.path.exists(path):
+        raise TallygramError(
+            f"no such file: {path}; to score that text itself, pipe it in with echo"
+        )
     with open_raw(path) as raw, decompressed(raw, display_name(path)) as stream:
         is_pipe = not raw.seekable()
-        blocks = line_blocks(encoding.open(stream, path), Origin(path), encoding, promptly=is_pipe)
+        text = encoding.open(stream, path)
+        refuse_json_lines(text, path, "`filter` scores its documents")
+        blocks = line_blocks(text, Origin(path), encoding, promptly=is_pipe)
         yield (block for block, _ in blocks), is_pipe
 
 

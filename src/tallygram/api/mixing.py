@@ -34,7 +34,7 @@ def mix(
     if weights is not None and tune is not None:
         raise TallygramError("give either --weights or --tune, not both")
     if quantize is not None:
-        check_range("quantize", quantize, 4, 16)
+        quantize = check_range("quantize", quantize, 4, 16)
 
     def write(file: IO[bytes], space: Workspace) -> None:
         parts = _mixable(list(map(as_model, models)))

@@ -21,7 +21,7 @@ from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.tasks import parallel_map
 from tallygram.text import decoding
-from tallygram.text.passages import Passage, from_texts, string_batches
+from tallygram.text.passages import Passage, as_documents, from_texts, string_batches
 from tallygram.text.reader import Reader
 from tallygram.text.sources import as_paths
 from tallygram.text.strings import Strings, not_text
@@ -129,7 +129,7 @@ class Model:
     ) -> Evaluation:
         """Perplexity with and without unknown words, and the numbers of both kinds of token."""
         tokenizer = self._splitting(split)
-        passages = from_texts([texts] if isinstance(texts, str) else texts, tokenizer)
+        passages = from_texts(as_documents(texts), tokenizer)
         return self._pooled(passages, tokenizer, workers)
 
     def evaluate_files(
@@ -223,7 +223,7 @@ class Model:
         check_range("sentences", sentences, 1)
         check_range("max-tokens", max_tokens, 0)
         sampling = Sampling(temperature, top_k, 1.0 if top_p is None else top_p)
-        state = np.array([random.Random(seed).getrandbits(63)])
+        state = np.array([random.Random(seed if seed is None else int(seed)).getrandbits(63)])
         texts, join = [], self.tokenizer.join
         for _ in range(sentences):
             context = self._context(prompt, bos)
@@ -238,6 +238,11 @@ class Model:
         return separator.join(filter(None, texts))
 
     def _context(self, text: str, bos: bool) -> list[str]:
+        if isinstance(text, str) and "s>" not in text:
+            # The model never saw one sequence run on into the next.
+            sequences = self.tokenizer.sequences(Strings.of([text])).texts
+            if len(sequences) > 1:
+                text, bos = sequences[len(sequences) - 1].rstrip() + " " * text.endswith(" "), True
         tokens = self.tokenizer.phrase(text) if text != "" else []
         if not self.predictor.uses_bos:
             return [token for token in tokens if token != BOS]

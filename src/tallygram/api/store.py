@@ -1,6 +1,7 @@
 """`Store`: look-ups and SQL on a folder of counts."""
 
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
 from itertools import takewhile
@@ -16,6 +17,7 @@ from tallygram.store.index import Index
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.queries import Query, named_query
 from tallygram.store.tables import Tables, across_swaps
+from tallygram.text.passages import check_many
 from tallygram.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -101,8 +103,7 @@ class Store:
 
     def count_batch(self, ngrams: Iterable[str | Sequence[str]]) -> I64:
         """`count` for each of many n-grams, of any mix of orders."""
-        if isinstance(ngrams, str):
-            raise TallygramError("count_batch takes a list of n-grams; use count for one")
+        check_many(ngrams)
         return self._counts(getattr(ngrams, "to_pylist", lambda: list(ngrams))())
 
     @_across_swaps
@@ -148,7 +149,7 @@ class Store:
         tokens = current.tables.manifest.tokenizer.pattern(pattern)
         current.tables.check_order(len(tokens), repr(pattern))
         if top is not None:
-            check_range("top", top, 1, 1 << 60)
+            top = min(check_range("top", top, 1), 1 << 60)
         known = [token for token in takewhile(bool, tokens) if token and not ignore_case]
         cursor = current.database.cursor(known, [f"ngrams{len(tokens)}"], cursor_hook)
         values = {
@@ -181,7 +182,7 @@ class Store:
         A `model` adds the functions `log10_score(text)` and `perplexity(text)`.
         """
         database = self._database(reference, model)
-        return database.run(_with_model(database.cursor(), model), query, params)
+        return database.run(self._equipped(database.cursor(), model), query, params)
 
     @_across_swaps
     def query(
@@ -199,7 +200,7 @@ class Store:
         database = self._database(reference, model)
         values = query.bind({**(params or {}), **more_params}, database.tables, database.reference)
         cursor = database.cursor(*query.narrowing(values), cursor_hook)
-        return database.run(_with_model(cursor, model), query.sql, values)
+        return database.run(self._equipped(cursor, model), query.sql, values)
 
     @_across_swaps
     def trend(
@@ -224,6 +225,19 @@ class Store:
             return self.current.database
         other = reference if isinstance(reference, Store | None) else Store(reference)
         return Database(self.current.tables, other.current.tables if other else None)
+
+    def _equipped(self, cursor: Any, model: "Model | PathLike | None") -> Any:
+        # A result is read lazily, so a temporary store must last as long as its cursor.
+        weakref.finalize(cursor, id, self).atexit = False
+        if model is not None:
+            from tallygram.api.loading import as_model
+            from tallygram.store.sql import add_function
+
+            scorer = as_model(model)
+            # One worker each, since DuckDB calls them from all of its own threads.
+            add_function(cursor, "log10_score", partial(scorer.score_batch, workers=1))
+            add_function(cursor, "perplexity", partial(scorer.perplexity_batch, workers=1))
+        return cursor
 
     def build(self, output: PathLike | None = None, **options: Any) -> "Model":
         """`tallygram.build` on this store."""
@@ -289,18 +303,6 @@ class Store:
             f"<Store {self.path}: order {manifest.order}, {manifest.totals.words:,} words, "
             f"tokenizer {manifest.tokenizer}{'' if manifest.whole else ', cut'}>"
         )
-
-
-def _with_model(cursor: Any, model: "Model | PathLike | None") -> Any:
-    if model is not None:
-        from tallygram.api.loading import as_model
-        from tallygram.store.sql import add_function
-
-        scorer = as_model(model)
-        # One worker each, since DuckDB calls them from all of its own threads.
-        add_function(cursor, "log10_score", partial(scorer.score_batch, workers=1))
-        add_function(cursor, "perplexity", partial(scorer.perplexity_batch, workers=1))
-    return cursor
 
 
 def _warn_of_cut(manifest: Manifest) -> None:

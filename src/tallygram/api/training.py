@@ -6,15 +6,14 @@ import shutil
 from collections.abc import Iterable
 from typing import Any
 
-from tallygram.api.building import build, numbers
+from tallygram.api.building import build, check_model_output, numbers
 from tallygram.api.counting import DEFAULT_ORDER, Running, count
 from tallygram.api.kinds import subpackage
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, check_choice, check_range
 from tallygram.model.estimation import Recipe
-from tallygram.model.file import is_model
 from tallygram.runtime.files import PathLike, absolute, open_raw
-from tallygram.runtime.outputs import beside, check_new_file, sole_writer
+from tallygram.runtime.outputs import beside, sole_writer
 
 _OF_COUNT = inspect.signature(count).parameters.keys() | Running.__optional_keys__
 _OF_BUILD = inspect.signature(build).parameters.keys() - {
@@ -74,4 +73,4 @@ def _check_early(building: dict[str, Any], output: PathLike | None) -> None:
         with open_raw(os.fspath(listed)):
             pass
     if output is not None:
-        check_new_file(absolute(output), building.get("force", False), "a model", is_model)
+        check_model_output(absolute(output), building.get("force", False))

@@ -24,7 +24,11 @@ def sparklines(trend: Trend) -> tuple[list[str], list[list[Row]]]:
         means = np.array([part.mean() for part in np.array_split(values, min(_WIDTH, len(values)))])
         heights = means - min(means.min(), 0)
         levels = np.rint(heights / (heights.max() or 1) * (len(_BARS) - 1)).astype(int)
-        peak = trend.years[values.argmax()] if values.any() else None
+        peak = (
+            trend.years[np.where(trend.has_text, values, -np.inf).argmax()]
+            if values.any()
+            else None
+        )
         rows.append(
             (line.ngram, "".join(_BARS[level] for level in levels), peak, float(values.max()))
         )

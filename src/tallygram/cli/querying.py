@@ -7,7 +7,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import flag, given
-from tallygram.cli.printing import print_rows
+from tallygram.cli.printing import print_rows, summarise
 
 
 @click.command()
@@ -75,7 +75,7 @@ def _list_queries(style: str) -> None:
 @click.command()
 @click.argument("store")
 @click.argument("pattern")
-@click.option("--top", type=int, metavar="N", help="How many to show. Default: 10.")
+@click.option("--top", type=int, metavar="N", help="How many; 0 for all. Default: 10.")
 @flag("--ignore-case", "Match any letter case.")
 @flag("--words-only", "Let * match words only, not punctuation or markers.")
 @options.results
@@ -89,11 +89,14 @@ def lookup(store: str, style: str, output: str | None, force: bool | None, **sea
     from tallygram.cli.results import deliver, relation_of
     from tallygram.runtime.files import absolute
 
+    if output and search["top"] is None:
+        summarise("Writing the top 10; --top 0 writes all.")
+    search = given(search) | ({"top": None} if search["top"] == 0 else {})
     if is_index(absolute(store)):
-        rows = subpackage("index").open(store).lookup_rows(**given(search))
+        rows = subpackage("index").open(store).lookup_rows(**search)
         deliver(relation_of(["ngram", "count", "per_million"], rows), style, output, force)
     else:
-        deliver(tallygram.open(store).lookup_table(**given(search)), style, output, force)
+        deliver(tallygram.open(store).lookup_table(**search), style, output, force)
 
 
 @click.command()

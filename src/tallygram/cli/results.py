@@ -1,10 +1,14 @@
 """Sends a query's result to standard output, or to a Parquet, CSV, TSV, JSON or Excel file."""
 
 import io
+import json
 import math
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -13,9 +17,9 @@ from tallygram.errors import TallygramError, check_choice
 from tallygram.runtime.files import absolute
 from tallygram.runtime.outputs import check_new_file, new_file
 from tallygram.store.sql import plain_errors
-from tallygram.text.sources import is_in_store
 
 _BATCH_ROWS = 10_000
+_MARK = "tallygram result"
 _STYLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "json", ".json": "json"}
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
 
@@ -29,10 +33,8 @@ def deliver(relation: Any, style: str, output: str | None, force: bool | None) -
             return
         ending = os.path.splitext(output)[1].lower()
         check_choice("kind of output", ending, [".parquet", ".xlsx", *_STYLES])
-        # A table of results carries no mark of ours, but a store's own files must be safe.
-        check_new_file(
-            absolute(output), bool(force), "a result", lambda path: not is_in_store(path)
-        )
+        is_ours = partial(_is_result, ending=ending, columns=relation.columns)
+        check_new_file(absolute(output), bool(force), "a result like this", is_ours)
         with new_file(absolute(output)) as file:
             if ending == ".parquet":
                 _write_parquet(relation, file)
@@ -42,6 +44,25 @@ def deliver(relation: Any, style: str, output: str | None, force: bool | None) -
                 text = io.TextIOWrapper(file, "utf-8", newline="")
                 print_rows(relation.columns, _batches(relation), _STYLES[ending], text)
                 text.detach()
+
+
+def _is_result(path: str, ending: str, columns: list[str]) -> bool:
+    """Text can carry no mark, so it must have the very columns that are to be written."""
+    with suppress(OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile):
+        if ending == ".xlsx":
+            with zipfile.ZipFile(path) as book:
+                return _MARK.encode() in book.read("docProps/core.xml")
+        if ending == ".parquet":
+            import pyarrow.parquet as pq
+
+            return _MARK.encode() in pq.read_metadata(path).metadata
+        with open(path, encoding="utf-8", newline="") as file:
+            first = file.readline(1 << 25)
+        if _STYLES[ending] == "json":
+            return list(json.loads(first)) == columns
+        print_rows(columns, [], _STYLES[ending], header := io.StringIO())
+        return first == header.getvalue()
+    return False
 
 
 def relation_of(columns: list[str], rows: Sequence[Row]) -> Any:
@@ -67,6 +88,7 @@ def _write_parquet(relation: Any, file: IO[bytes]) -> None:
     kinds = zip(batches.schema, map(str, relation.types), strict=True)
     schema = pa.schema(f.with_type(pa.int64()) if kind == "HUGEINT" else f for f, kind in kinds)
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        writer.add_key_value_metadata({_MARK: ""})
         try:
             for batch in batches:
                 writer.write_batch(batch.cast(schema))
@@ -78,6 +100,7 @@ def _write_excel(relation: Any, file: IO[bytes]) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+        book.set_properties({"comments": _MARK})
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         rows = (row for batch in _batches(relation) for row in batch)

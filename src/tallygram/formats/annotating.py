@@ -61,6 +61,8 @@ class Annotator:
             return compress(b"".join([spell(*pair) for pair in pairs])), len(lines), len(kept)
 
         text = self.encoding.open(stream, name)
+        if not is_json:
+            decoding.refuse_json_lines(text, name, "give --text-column text")
         blocks = line_blocks(text, Origin(name), self.encoding, 2 * decoding.BLOCK_BYTES)
         return parallel_map(annotate, blocks, self.workers)
 

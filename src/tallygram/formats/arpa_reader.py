@@ -55,7 +55,7 @@ class ArpaReader:
         if order == len(self.sizes) and self._next[0] != _END:
             raise TallygramError(f"{self._name} has {self._next[0]}-grams that its header lacks")
         for _, block, origin in self._next[1] if order == len(self.sizes) else ():
-            if block.strip():
+            if block.strip(b"\0\t\r\n "):
                 raise TallygramError(f"{row_origin(block, origin, 0)}: there is text after \\end\\")
 
     def _read_header(self, text: IO[bytes], origin: Origin) -> tuple[list[int], Origin]:

@@ -20,6 +20,7 @@ from tallygram.runtime.jit import inlined, kernel
 from tallygram.runtime.progress import Advance
 from tallygram.runtime.tasks import parallel_map
 
+ARPA_START = rb"\\data\\\nngram 1=\d+\n"
 _BLOCK_ROWS = 1 << 15
 _TAB, _SPACE, _LF, _MINUS, _POINT, _ZERO = b"\t \n-.0"
 _POWERS = 10.0 ** np.arange(56)

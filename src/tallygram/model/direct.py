@@ -37,7 +37,8 @@ class _Counts:
         self.total = max(max(manifest.totals.tokens, manifest.sums["ngrams1"]) - self.special[0], 1)
         self.unigrams: _Unigrams | None = None
         if manifest.markers:  # Google's tables have no rows for the markers themselves
-            self.special[:2] = np.maximum(self.special[:2], manifest.totals.sentences)
+            self.special[:2][self.special[:2] == 0] = manifest.totals.sentences
+            self.total = max(self.total, self.special[1])
 
 
 class DirectModel(Predictor):

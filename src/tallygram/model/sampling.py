@@ -30,7 +30,8 @@ def draw_from(
         return int(log10.argmax())
     sharpness = np.float32(min(LN10 / temperature, 1e30))
     places = None if top_k is None else most_likely(log10, top_k)
-    weights = np.exp(((log10 if places is None else log10[places]) - best) * sharpness)
+    with np.errstate(over="ignore"):  # towards minus infinity, which is a weight of 0
+        weights = np.exp(((log10 if places is None else log10[places]) - best) * sharpness)
     needed, wanted = top_p * weights.sum(dtype=np.float64), 64
     while places is None and top_p < 1:
         ranked = most_likely(log10, wanted := 4 * wanted)

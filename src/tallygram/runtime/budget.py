@@ -54,8 +54,7 @@ def format_size(size: float) -> str:
 def worker_count(workers: int | None) -> int:
     """The number asked for, or else the cores that affinity and container limits leave us."""
     if workers is not None:
-        check_range("workers", workers, 1)
-        return workers
+        return check_range("workers", workers, 1)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = _cgroup_values("", "cpu.max") + _cgroup_values(
         "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"

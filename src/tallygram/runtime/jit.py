@@ -146,8 +146,10 @@ class _Announcer(event.Listener):
 @cache
 def _announce() -> None:
     when = (
-        "this takes a few seconds and happens once"
+        "this takes a few seconds, and later runs reuse them"
         if _cache_folder()
         else "set NUMBA_CACHE_DIR to a writable folder to do this only once"
     )
-    logging.getLogger("tallygram").warning("Compiling kernels for this machine; %s.", when)
+    logging.getLogger("tallygram").warning(
+        "Compiling kernels that have not been needed before; %s.", when
+    )

@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakSet
 
 import duckdb
+import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.arrays import F64
@@ -98,6 +99,10 @@ class Database:
 
     @staticmethod
     def run(cursor: Any, sql: str, params: Parameters = None) -> Any:
+        if isinstance(params, Mapping):
+            params = {name: _plain(value) for name, value in params.items()}
+        elif params is not None:
+            params = list(map(_plain, params))
         with plain_errors():
             return cursor.sql(sql, params=params or None)
 
@@ -128,6 +133,10 @@ class Database:
             connection.execute(_matching(schema, table, manifest.order))
         if manifest.years and schema == "main":
             connection.execute(_DATED_SETUP)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def add_function(cursor: Any, name: str, scores: Callable[[Any], F64]) -> None:

@@ -29,6 +29,8 @@ class _Token(NamedTuple):
 
 def parse(query: str) -> list[Node]:
     """One tree for each query between commas. A leaf is a phrase or a number."""
+    if not isinstance(query, str):
+        raise TallygramError('expected a trend query as text, such as "coffee, tea"')
     tokens = _tokens(query)
     if sum(not token.is_symbol for token in tokens) > MOST_PHRASES:
         raise TallygramError(f"a trend query may have up to {MOST_PHRASES} phrases")

@@ -41,6 +41,7 @@ class Trend:
     series: list[Line]
     # False if the store has no totals, and so the values are counts.
     is_frequency: bool
+    has_text: list[bool]  # for each year
 
     def viewer_json(self) -> list[dict[str, Any]]:
         return [line._asdict() for line in self.series]
@@ -76,18 +77,24 @@ def trend(
     lines = [line for node in parse(query) for line in source.lines(node)]
     if not manifest.year_totals:
         warn("the store has no totals by year, so these are counts and not frequencies")
+    has_text = np.isfinite(source.totals(1))
+    if stranded := int((_smoothed(np.ones(len(has_text)), has_text, smoothing) == 0).sum()):
+        warn(f"there is no text in or near {stranded} of the years {first}-{last}; those show 0")
     series = [
-        Line(ngram, parent, kind, _smoothed(values, smoothing).tolist())
+        Line(ngram, parent, kind, _smoothed(values, has_text, smoothing).tolist())
         for ngram, parent, kind, values in lines
     ]
-    return Trend(list(range(first, last + 1)), series, bool(manifest.year_totals))
+    return Trend(
+        list(range(first, last + 1)), series, bool(manifest.year_totals), has_text.tolist()
+    )
 
 
-def _smoothed(values: F64, reach: int) -> F64:
-    """The mean of each year and `reach` either side, cut short at the ends."""
+def _smoothed(values: F64, has_text: np.ndarray, reach: int) -> F64:
+    """The mean of each year and `reach` either side, over those that have text."""
     reach = min(reach, len(values) - 1)
     window, middle = np.ones(2 * reach + 1), slice(reach, reach + len(values))
-    return np.convolve(values, window)[middle] / np.convolve(np.ones(len(values)), window)[middle]
+    sums, years = (np.convolve(terms, window)[middle] for terms in (values * has_text, has_text))
+    return sums / np.maximum(years, 1)
 
 
 class _Source:
@@ -183,16 +190,19 @@ class _Source:
         sql = _COMMONEST.format(matches=sql) if has_wildcard else sql
         with plain_errors():
             rows = cursor.execute(sql, values).fetchall()
+        if not rows:
+            read_as = " | ".join(("*" if word is None else word) + tag for word, tag in tokens)
+            warn(f"nothing matches {phrase!r} in these years; it was read as: {read_as}")
         counts: dict[str, F64] = {}
         for ngram, year, count in rows:
             if ngram not in counts:
                 counts[ngram] = self._sum([])
             counts[ngram][year - self._first] = count
-        totals = self._totals(order)
+        totals = self.totals(order)
         ranked = sorted(counts.items(), key=lambda pair: (-pair[1].sum(), pair[0]))
         return [(ngram, by_year / totals) for ngram, by_year in ranked]
 
-    def _totals(self, order: int) -> F64:
+    def totals(self, order: int) -> F64:
         """Infinite in a year that has none. Releases before 2020 have totals for order 1 only."""
         lines = self._database.tables.manifest.year_totals
         orders = {n for n, *_ in lines}

@@ -10,10 +10,11 @@ from typing import IO, Any
 import numpy as np
 
 from tallygram.errors import TallygramError, check_choice
-from tallygram.runtime.files import display_name, open_input, open_raw
+from tallygram.runtime.files import display_name, open_input, open_raw, suffix
 
 BLOCK_BYTES = 1 << 19
 LONGEST_RECORD = 32 << 20
+_JSON_RECORD = re.compile(rb'\{(?: ?"[^\n]*, ?)? ?"text" ?: ?"')
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
@@ -67,7 +68,7 @@ class Encoding:
         if len(_CONTROLS.findall(head)) > max(len(head) // 20, 3):
             raise TallygramError(
                 f"{display_name(name)} looks like a binary file, not {self.name.upper()} text; "
-                "leave it out, or if it is UTF-16 use --encoding utf-16"
+                "leave it out, save it as text or CSV, or if it is UTF-16 use --encoding utf-16"
             )
         if head.startswith(codecs.BOM_UTF8):
             reader.read(len(codecs.BOM_UTF8))
@@ -85,7 +86,7 @@ class Encoding:
     def fault(self, error: UnicodeError, origin: Origin) -> TallygramError:
         return TallygramError(
             f"{origin}: not valid {self.name.upper()} ({getattr(error, 'reason', error)}); name "
-            "the encoding, as in --encoding cp1252, or use --encoding-errors replace"
+            "the encoding, as in --encoding cp1252 or utf-16-le, or use --encoding-errors replace"
         )
 
 
@@ -114,6 +115,14 @@ class _Transcoder(io.RawIOBase):
             if not block and not text:
                 break
         return size
+
+
+def refuse_json_lines(stream: Any, name: str, way_out: str) -> None:
+    """Where the name does not say that it is plain text, keys and braces must not pass as words."""
+    if suffix(name) != ".txt" and _JSON_RECORD.match(stream.peek(4096)[:4096]):
+        raise TallygramError(
+            f"{display_name(name)} looks like JSON Lines, not plain text; {way_out}"
+        )
 
 
 def line_blocks(

@@ -2,19 +2,23 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import IO, Any
 
 import numpy as np
 
-from tallygram.errors import TallygramError
+from tallygram.errors import TallygramError, warn
 from tallygram.runtime.arrays import I64
 from tallygram.text import cuts, decoding
 from tallygram.text.decoding import UTF8, Encoding, Origin
 from tallygram.text.strings import Strings, as_numpy
 from tallygram.text.tokenizer import Tokenizer
+
+_FOR_FILES = "`count` and `evaluate_files` read files"
 
 
 @dataclass(frozen=True)
@@ -132,10 +136,31 @@ def from_texts(texts: Any, tokenizer: Tokenizer, blank_if_empty: bool = True) ->
         origin = origin.after(len(strings))
 
 
+def check_many(texts: Any) -> None:
+    kind = type(texts).__name__
+    # Iterating over a table gives the names of its columns.
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+        raise TallygramError(
+            f'expected texts, not a whole {kind}; give one column, as table["text"]'
+        )
+    if isinstance(texts, os.PathLike):
+        raise TallygramError(f"expected texts, not a path; {_FOR_FILES}")
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise TallygramError(f"expected many texts, such as a list, not one {kind}")
+
+
+def as_documents(texts: str | Iterable[str]) -> Iterable[str]:
+    """One text or many."""
+    if not isinstance(texts, str):
+        return texts
+    if re.fullmatch(r"\S*[\w.][./\\]\w\S*", texts[:300]) and os.path.exists(texts):
+        warn(f"{texts!r} is taken as text, though a file has that name; {_FOR_FILES}")
+    return [texts]
+
+
 def string_batches(texts: Any, size: int) -> Iterator[tuple[Strings, np.ndarray | None]]:
     """An iterable or Arrow column in batches of about `size` bytes, and which texts were null."""
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise TallygramError(f"expected many texts, such as a list, not one {type(texts).__name__}")
+    check_many(texts)
     if hasattr(texts, "null_count") and hasattr(texts, "type"):
         yield from _arrow_batches(texts, size)
         return

@@ -150,6 +150,8 @@ class Reader:
                     f"{files.display_name(origin.name)} is plain text and has no columns; "
                     "use --year-pattern to take the year from its name"
                 )
+            if edges.is_first and not files.suffix(origin.name):
+                decoding.refuse_json_lines(stream, origin.name, "give --text-column text")
             return cut_stream(stream, origin, self.tokenizer, self.encoding, edges)
         return self.read_records(stream, origin)
 

@@ -13,6 +13,7 @@ from tallygram.runtime.files import STDIN, PathLike, absolute, filesystem, is_re
 
 MANIFEST = "manifest.json"
 STORE_FORMAT = "tallygram-store"
+_INDEX_FILES = "index.json", "shards.bin"
 _CLUTTER = ("__MACOSX", "Thumbs.db", "desktop.ini", "_SUCCESS")
 
 
@@ -82,7 +83,7 @@ def _expand(name: str) -> Iterator[Source]:
         yield from _expand_local(absolute(path) if _is_on_disk(path) else path, set())
     elif re.search(r"[*?[]", name):
         for match in sorted(glob.iglob(path, recursive=True)):
-            if not is_hidden(os.path.basename(match)) and not is_in_store(absolute(match)):
+            if not is_hidden(os.path.basename(match)) and not _is_in_store(absolute(match)):
                 yield from _expand_local(absolute(match), set())
     else:
         raise TallygramError(f"no such file or folder: {name}")
@@ -92,7 +93,7 @@ def _is_on_disk(path: str) -> bool:
     return os.path.isfile(path) or os.path.isdir(path)
 
 
-def is_in_store(path: str) -> bool:
+def _is_in_store(path: str) -> bool:
     parent = os.path.dirname(path)
     is_table = path.endswith(".parquet") or os.path.isdir(path)
     return (is_table or path.endswith(MANIFEST)) and (
@@ -108,6 +109,8 @@ def _expand_local(path: str, ancestors: set[str]) -> Iterator[Source]:
     elif path not in ancestors and not is_store(path):
         with os.scandir(path) as entries:
             names = sorted((entry.name, entry.is_symlink()) for entry in entries)
+        if {(name, False) for name in _INDEX_FILES} <= set(names):
+            return
         ancestors = ancestors | {path}
         for name, is_link in names:
             if not is_hidden(name):

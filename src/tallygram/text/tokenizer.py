@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.errors import TallygramError, check_choice
+from tallygram.errors import TallygramError, check_choice, warn
 from tallygram.runtime.arrays import U8, offsets_of
 from tallygram.runtime.files import open_raw
 from tallygram.text import google, subwords
@@ -151,6 +151,10 @@ class Tokenizer:
 
     def pattern(self, text: str) -> list[str | None]:
         r"""A phrase in which `*` is the WILDCARD and `\*` a star."""
+        if not isinstance(text, str):
+            raise TallygramError(f"expected a pattern as text, not {type(text).__name__}")
+        if self.name in ("words", "google") and re.search(r"(?i)[a-z]\*|(?<!\\)\*[a-z]", text):
+            warn("* stands for a whole token; for part of a word, use LIKE in `tallygram sql`")
         star = r"(?<![^ \t])\*(?![^ \t])" if self.is_literal else r"(?<!\\)\*"
         tokens: list[str | None] = []
         for piece in re.split(f" ?{star}" if self.definition else star, text):
