@@ -44,7 +44,7 @@ from tallygram.text.word_lists import read_word_list
 _LINES = Tokenizer("whitespace")
 # Bytes for each byte of gzip, with the years and without; docs/google-books.md has the method.
 _STORE_SHARE = {True: 1.3, False: 0.4}
-_SCRATCH_SHARE = {True: 2.5, False: 1.0}
+_SCRATCH_SHARE = {True: 2.5, False: 1.1}
 
 
 def import_counts(

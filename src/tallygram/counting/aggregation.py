@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from tallygram.counting.jobs import Job, Task
-from tallygram.counting.partitions import KeyRange, Output, choose_bounds, merge_range, write_range
+from tallygram.counting.partitions import (
+    KeyRange,
+    Output,
+    Sample,
+    choose_ranges,
+    merge_range,
+    sample_runs,
+    write_range,
+)
 from tallygram.counting.runs import ROW_BYTES, LostWorkError, Run
 from tallygram.runtime.arrays import spans
 from tallygram.runtime.files import is_remote
@@ -91,19 +99,26 @@ def _merged(job: Job, chains: list[Chain], stage: str) -> list[Chain]:
 
 
 def _plan_ranges(job: Job, groups: list[list[Chain]], stage: str) -> list[list[KeyRange]]:
-    tasks = []
-    for number, chains in enumerate(groups):
-        runs = [run for chain in chains for run in chain]
-        count = _range_count(sum(run["weight"] for run in runs), job.workers, job.scratch.memory)
-        tasks.append(Task(f"{stage}-bounds-{number}", partial(choose_bounds, runs, count)))
-    return [
-        [KeyRange(start, end) for start, end in zip([[], *bounds], [*bounds, None], strict=True)]
-        for bounds in job.run("Choosing partitions", tasks, len(tasks), "tasks")
-    ]
+    runs = [[run for chain in chains for run in chain] for chains in groups]
+    weights = [sum(run["weight"] for run in group) for group in runs]
+    most = min(job.scratch.memory * 4 // 5, max(_BEST_RANGE_WEIGHT, sum(weights) // _MANY_RANGES))
+    counts = job.remember(
+        f"{stage}-ranges", lambda: [_range_count(weight, job.workers, most) for weight in weights]
+    )
+    tasks, owners = [], []
+    for group, (weight, count) in enumerate(zip(weights, counts, strict=True)):
+        for start, end in spans(len(runs[group]) if count > 1 else 0, FAN_IN):
+            call = partial(sample_runs, runs[group][start:end], weight // count)
+            tasks.append(Task(f"{stage}-samples-{group}-{start}", call))
+            owners.append(group)
+    samples: list[list[Sample]] = [[] for _ in groups]
+    results = job.run("Choosing partitions", tasks, len(tasks), "tasks")
+    for group, found in zip(owners, results, strict=True):
+        samples[group] += found
+    return list(map(choose_ranges, samples, counts))
 
 
-def _range_count(weight: int, workers: int, memory: int) -> int:
-    most = min(memory * 4 // 5, max(_BEST_RANGE_WEIGHT, weight // _MANY_RANGES))
+def _range_count(weight: int, workers: int, most: int) -> int:
     evenly_shared = -(-weight // (most * workers)) * workers
     return max(min(evenly_shared, -(-weight // min(LEAST_RANGE_WEIGHT, most))), 1)
 

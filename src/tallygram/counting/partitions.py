@@ -24,6 +24,9 @@ from tallygram.text.vocabulary import BOS, EOS, Vocabulary
 
 _SAMPLES_PER_RANGE = 24
 _SAMPLES_PER_RUN = 16
+# A key and the weight that it stands for. The key's words are joined with NUL, which no token
+# holds, so that it sorts as the list would and takes a third of the memory.
+Sample = tuple[str, float]
 
 
 class KeyRange(NamedTuple):
@@ -61,25 +64,26 @@ class Written(TypedDict):
     year_totals: list[list[int]]
 
 
-def choose_bounds(runs: Sequence[Run], ranges: int) -> list[list[str]]:
-    """Keys that cut the runs into ranges of about equal weight."""
-    total = sum(run["weight"] for run in runs)
+def sample_runs(runs: Sequence[Run], range_weight: int) -> list[Sample]:
     samples = []
-    for number, run in enumerate(runs if ranges > 1 else []):
-        share = _SAMPLES_PER_RANGE * ranges * run["weight"] // total
+    for number, run in enumerate(runs):
+        share = _SAMPLES_PER_RANGE * run["weight"] // range_weight
         count = min(share + _SAMPLES_PER_RUN, run["rows"])
         # Each run starts its samples at another offset, or like runs would sample like keys.
         offset = (number * 0.618) % 1
-        reader = RunReader(run)
+        reader, weight = RunReader(run), run["weight"] / count
         rows = (reader.row_at((sample + offset) / count) for sample in range(count))
-        # Joined keys sort as lists do, since no token holds NUL, and take a third of the memory.
-        weight = run["weight"] / count
         samples += [("\0".join(reader.key(row)), weight) for row in rows]
-    samples.sort()
+    return samples
+
+
+def choose_ranges(samples: list[Sample], count: int) -> list[KeyRange]:
+    """Up to `count` ranges of about equal weight."""
+    samples = sorted(samples, key=lambda sample: sample[0])
     weights = np.cumsum([weight for _, weight in samples])
-    chosen = np.searchsorted(weights, np.arange(1, ranges) * (total / ranges))
-    keys = {samples[min(index, len(samples) - 1)][0] for index in chosen}
-    return [key.split("\0") for key in sorted(keys)]
+    chosen = np.searchsorted(weights, np.arange(1, count) * (weights[-1:].sum() / count))
+    bounds = [key.split("\0") for key in sorted({samples[index][0] for index in chosen})]
+    return list(map(KeyRange, [[], *bounds], [*bounds, None]))
 
 
 def merge_range(runs: Sequence[Run], keys: KeyRange, name: str, scratch: Scratch) -> list[Run]:

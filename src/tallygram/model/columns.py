@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tallygram.runtime.arrays import spans
-from tallygram.runtime.budget import Budget
+from tallygram.runtime.budget import Budget, Trimmer
 from tallygram.runtime.tasks import parallel_each, parallel_map
 
 _Item = TypeVar("_Item")
@@ -33,8 +33,10 @@ class Workspace:
         self.window_bytes = int(budget.usable * WINDOW_SHARE)
         self._free = int(budget.usable * POOL_SHARE)
         self._lock = threading.RLock()
+        self.trimmer = Trimmer(budget)
 
     def reserve(self, size: int) -> bool:
+        self.trimmer.check()
         with self._lock:
             granted = size <= self._free
             self._free -= size * granted
@@ -152,6 +154,7 @@ class Column:
         return self.read_into(start, np.empty(end - start, self.dtype))
 
     def read_into(self, start: int, out: np.ndarray, less: int = 0) -> np.ndarray:
+        self._space.trimmer.check()
         index, done = bisect_right(self._blocks, start, key=_start) - 1, 0
         while done < len(out):
             block = self._blocks[index]
@@ -187,7 +190,7 @@ class Column:
             values = np.diff(values, prepend=values.dtype.type(0))
         # Like bytes of the numbers are put together, which is what lets them compress.
         planes = np.ascontiguousarray(values.view(np.uint8).reshape(len(values), -1).T)
-        data = pa.Codec("zstd", -1).compress(planes.data)
+        data = pa.compress(planes.data, "lz4_raw")
         with self._lock:
             if not self._files:
                 self._files.append(self._space.scratch_file())
@@ -205,11 +208,11 @@ class Column:
             self._files[0].seek(spilled.offset)
             data = self._files[0].read(spilled.size)
         width = spilled.dtype.itemsize
-        planes = np.frombuffer(pa.decompress(data, width * block.length, "zstd"), np.uint8)
+        planes = np.frombuffer(pa.decompress(data, width * block.length, "lz4_raw"), np.uint8)
         values = np.empty(block.length, spilled.dtype)
         for byte, plane in enumerate(planes.reshape(width, -1)):
             values.view(np.uint8)[byte::width] = plane
-        return np.cumsum(values, out=values) if spilled.is_ascending else values
+        return np.cumsum(values, dtype=values.dtype, out=values) if spilled.is_ascending else values
 
 
 def _start(block: _Block) -> int:

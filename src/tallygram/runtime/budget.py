@@ -1,8 +1,10 @@
 """How much memory and how many threads a job may use."""
 
+import ctypes
 import math
 import os
 import re
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,8 @@ LEAST_MEMORY = 512 * MEGABYTE
 # Python, numba, Arrow and DuckDB hold about this much before any work starts.
 _LIBRARIES = 200 * MEGABYTE
 _LEAST_PER_WORKER = 100 * MEGABYTE
+_SECONDS_BETWEEN_CHECKS = 0.02
+_OWN_PAGES = Path("/proc/self/statm")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -37,6 +41,28 @@ class Budget:
     @property
     def per_worker(self) -> int:
         return self.usable // self.workers
+
+
+class Trimmer:
+    """glibc keeps what each thread frees. Near the budget, this makes it give that back."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._least = self._trigger = budget.memory * 9 // 10
+        self._next_check = 0.0
+        self._trim = _OWN_PAGES.exists() and getattr(ctypes.CDLL(None), "malloc_trim", None)
+
+    def check(self) -> None:
+        if self._trim and time.monotonic() > self._next_check:
+            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+            if _private_bytes() > self._trigger:
+                self._trim(0)
+                # The caller's own data may be what fills the process.
+                self._trigger = max(self._least, _private_bytes() + 32 * MEGABYTE)
+
+
+def _private_bytes() -> int:
+    _, resident, shared, *_ = map(int, _OWN_PAGES.read_bytes().split())
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
 
 
 def parse_size(size: int | str) -> int:
