@@ -21,7 +21,10 @@ class Subwords:
     def __init__(self, kind: str, definition: bytes) -> None:
         self._kind = kind
         if kind == "hf":
-            self._library = import_extra("tokenizers", "hf").Tokenizer.from_buffer(definition)
+            tokenizers = import_extra("tokenizers", "hf")
+            if not tokenizers.__version__.startswith("0."):
+                raise TallygramError('hf: needs an earlier library: pip install "tokenizers<1"')
+            self._library = tokenizers.Tokenizer.from_buffer(definition)
             self._library.no_padding()
             self._library.no_truncation()
             by_id = {number: piece for piece, number in self._library.get_vocab().items()}
