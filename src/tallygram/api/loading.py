@@ -41,8 +41,8 @@ def load(path: PathLike, **options: Any) -> Model:
     from tallygram.api.store import Store
 
     command, started = f"tallygram build {name} -o model.tgm", time.monotonic()
-    if is_folder(full):
-        store = Store(full)
+    store = Store(full) if is_folder(full) else None
+    if store is not None:
         size = sum(store.info()["ngrams"][: options.get("order")])
         is_plain = options.keys() <= {"smoothing", "order", "alpha"}
         is_direct = is_plain and options.get("smoothing") in (STUPID_BACKOFF, MLE)
@@ -53,7 +53,7 @@ def load(path: PathLike, **options: Any) -> Model:
                 f"{name} has {size:,} n-grams, too many to compile on the spot; "
                 f"run `{command}` once"
             )
-    predictor = build(full, **options).predictor
+    predictor = build(store or full, **options).predictor
     if time.monotonic() - started > _SLOW_SECONDS:
         note(f"Compiling {name} took {time.monotonic() - started:.0f} s; `{command}` does it once.")
     return Model(predictor, full, reopen)

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterable
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -18,10 +17,10 @@ from tallygram.index.reading import Batch, read_batches
 from tallygram.index.sorting import BYTES_PER_TOKEN, sort_suffixes
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, absolute, is_remote
-from tallygram.runtime.outputs import beside, check_replaceable, flush_to_disk, sole_writer
+from tallygram.runtime.outputs import beside, check_replaceable, sole_writer
 from tallygram.runtime.progress import progress_bar
 from tallygram.store.manifest import Totals
-from tallygram.store.publishing import finish_swap
+from tallygram.store.publishing import finish_swap, put_in_place
 from tallygram.text.decoding import Encoding
 from tallygram.text.passages import coalesced
 from tallygram.text.reader import Part, Reader
@@ -83,24 +82,10 @@ def build(
                     advance(len(batch.ids))
                 writer.flush()
             writer.finish(str(staging), chosen).write(str(staging))
-            _put_in_place(staging, folder)
+            put_in_place(staging, folder)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         return Index(folder)
-
-
-def _put_in_place(staging: Path, folder: str) -> None:
-    """As for a store: if this is cut short, the next reader or writer finishes the swap."""
-    new, old = beside(folder, "new"), beside(folder, "old")
-    for leftover in new, old:
-        shutil.rmtree(leftover, ignore_errors=True)
-    os.rename(staging, new)
-    if os.path.exists(folder):
-        for path in new.iterdir():
-            flush_to_disk(path)
-        os.rename(folder, old)
-    finish_swap(folder)
-    shutil.rmtree(old, ignore_errors=True)
 
 
 class _Writer:

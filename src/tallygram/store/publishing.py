@@ -42,12 +42,17 @@ def publish(manifest: Manifest, staging: str, folder: str) -> None:
     for path in [*Path(staging).rglob("*")]:
         if path.is_file() and path not in listed:  # left by a task that was killed
             path.unlink()
+    put_in_place(Path(staging), folder)
+
+
+def put_in_place(staging: Path, folder: str) -> None:
+    """If this is cut short, the next reader or writer finishes the swap."""
     if os.path.isdir(folder) and not os.listdir(folder):
         os.rmdir(folder)
     if not os.path.exists(folder):
         os.rename(staging, folder)
         return
-    for path in listed:
+    for path in filter(Path.is_file, staging.rglob("*")):
         flush_to_disk(path)
     new, old = beside(folder, "new"), beside(folder, "old")
     for leftover in new, old:
