@@ -28,7 +28,7 @@ from harness import (
     size_of,
     timed,
 )
-from tallygram.model.query.scorer import score_stream
+from tallygram.model.query.scorer import score_into
 from tallygram.runtime.budget import worker_count
 from tallygram.text.markers import marked
 from tallygram.text.strings import Strings
@@ -65,7 +65,12 @@ def ids(work: str, test: Path, model: tallygram.Model, binary: str) -> None:
     file = model.predictor.file
     words, bounds = model.tokenizer.tokenize_each(Strings.of(inputs.lines_of(test)))
     stream = marked(file.vocabulary.find(words, file.unk), bounds, file.bos, file.eos).ids
-    (mine,) = seconds_of(lambda: score_stream(file, stream))
+    file.mapped.expect_heavy_use()
+    (mine,) = seconds_of(
+        lambda: score_into(
+            file.trie, stream, np.empty(len(stream), np.float32), np.empty(len(stream), np.uint8)
+        )
+    )
     with open(test, "rb") as text, open("test.ids", "wb") as numbered:
         subprocess.run(
             kenlm("kenlm_benchmark", "-v", "-m", binary), stdin=text, stdout=numbered, check=True

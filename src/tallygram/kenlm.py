@@ -6,22 +6,18 @@
 
 import enum
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial, total_ordering
+from collections.abc import Iterable, Iterator, Sequence
+from functools import total_ordering
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.api.models import load
 from tallygram.errors import TallygramError
-from tallygram.formats.kenlm import steps
-from tallygram.formats.kenlm.layout import UNK_ID
-from tallygram.formats.kenlm.predictor import BinaryModel
 from tallygram.model.query import decoder_step
-from tallygram.model.query.compiled import CompiledModel
-from tallygram.model.query.prediction import log10_distribution
-from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
-from tallygram.runtime.mapped_files import MappedFile, reads_map
+from tallygram.model.query.mapped_model import MappedModel
+from tallygram.runtime.arrays import F32, I32, Matrix
+from tallygram.runtime.mapped_files import reads_map
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.strings import Strings
 
@@ -73,45 +69,16 @@ class State:
         return State, (bytes(self._rows),)
 
 
-class _Calls(NamedTuple):
-    """What a decoder needs of a model, whichever kind of file it lies in."""
-
-    unk: int
-    find: Callable[[Strings], I32]
-    words: Callable[[], Strings]
-    step: Callable[[bytearray, int, bytearray], float]
-    step_many: Callable[[Matrix, np.ndarray], tuple[F32, U8, Matrix]]
-    distribution: Callable[[I64], F32]
-
-
-def _calls_of(model: CompiledModel | BinaryModel) -> _Calls:
-    if isinstance(model, BinaryModel):
-        binary = model.file
-        step = partial(steps.step_in_buffers.unchecked, binary.data, model.sections)
-        return _Calls(
-            UNK_ID, binary.find, lambda: binary.words, step, model.step_many, model.distribution
-        )
-    file = model.file
-    return _Calls(
-        file.unk,
-        partial(file.vocabulary.find, missing=file.unk),
-        lambda: file.vocabulary.words,
-        partial(decoder_step.step_in_buffers.unchecked, file.data, file.layouts, file.step_charge),
-        partial(decoder_step.step_many, file),
-        lambda state: log10_distribution(file, decoder_step.checked(file, state)),
-    )
-
-
 class _WordIds(dict[str | bytes, int]):
-    def __init__(self, find: Callable[[Strings], I32], mapped: MappedFile) -> None:
-        self._find, self._mapped = find, mapped
+    def __init__(self, model: MappedModel) -> None:
+        self._model = model
 
     def __missing__(self, word: str | bytes) -> int:
         if len(self) >= _MOST_REMEMBERED_WORDS:
             self.clear()
         spelled = Strings.of_bytes([word]) if isinstance(word, bytes) else Strings.of([word])
-        number = int(self._find(spelled)[0])
-        self._mapped.check_unchanged()
+        number = int(self._model.find(spelled)[0])
+        self._model.mapped.check_unchanged()
         self[word] = number
         return number
 
@@ -124,13 +91,12 @@ class Model:
         except TallygramError as error:
             raise OSError(f"Cannot read model {os.fsdecode(path)!r} ({error})") from error
         predictor = self._model.predictor
-        if not isinstance(predictor, CompiledModel | BinaryModel):
+        if not isinstance(predictor, MappedModel):
             raise OSError(f"Cannot read model {os.fsdecode(path)!r} (it is not a back-off model)")
         self.order, self.mapped = predictor.order, predictor.mapped
-        self.has_words = isinstance(predictor, CompiledModel) or predictor.file.packing.has_words
-        self._calls = calls = _calls_of(predictor)
-        self._check_unchanged = self.mapped.check_unchanged
-        self._ids, self._step = _WordIds(calls.find, self.mapped), calls.step
+        self.has_words = predictor.has_words
+        self._predictor, self._check_unchanged = predictor, self.mapped.check_unchanged
+        self._ids, self._step = _WordIds(predictor), predictor.stepper()
         self._start = State()
         if predictor.uses_bos:
             self.BaseScore(self._start, "<s>", self._start)
@@ -160,18 +126,20 @@ class Model:
     @reads_map
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
         ids, states = self.word_ids([word]), self.states([in_state])
-        log10, matched, after = self._calls.step_many(states, ids)
+        log10, matched, after = self._predictor.step_many(states, ids)
         out_state._rows[: after.nbytes] = after.tobytes()
-        return FullScoreReturn(float(log10[0]), int(matched[0]), bool(ids[0] == self._calls.unk))
+        return FullScoreReturn(
+            float(log10[0]), int(matched[0]), bool(ids[0] == self._predictor.unk)
+        )
 
     def __contains__(self, word: str | bytes) -> bool:
-        return self._ids[word] != self._calls.unk
+        return self._ids[word] != self._predictor.unk
 
     @property
     @reads_map
     def words(self) -> list[str]:
         """The vocabulary, in the order of the ids and of `distribution`."""
-        words = self._calls.words()
+        words = self._predictor.words
         return list(map(words.__getitem__, range(len(words))))  # KenLM lets in bytes of any kind
 
     def word_ids(self, words: Iterable[str]) -> I32:
@@ -192,7 +160,7 @@ class Model:
         rows = states if isinstance(states, np.ndarray) else self.states(states)
         has_ids = isinstance(words, np.ndarray) and words.dtype.kind in "iu"
         ids = np.asarray(words) if has_ids else self.word_ids(words)
-        log10, _, after = self._calls.step_many(rows, ids)
+        log10, _, after = self._predictor.step_many(rows, ids)
         if is_array:
             return log10, after
         data, size = after.tobytes(), 8 * self.order
@@ -204,7 +172,7 @@ class Model:
     @reads_map
     def distribution(self, state: State) -> F32:
         """The log10 probability of each of `words` as the next one."""
-        return self._calls.distribution(self.states([state])[0])
+        return self._predictor.distribution(self.states([state])[0])
 
     def __repr__(self) -> str:
         return f"<Model from {os.path.basename(self.path)!r}>"

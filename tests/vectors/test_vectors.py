@@ -12,8 +12,9 @@ import tallygram
 from support import as_text, module, run, zipf_sentences
 from tallygram import TallygramError, vectors
 from tallygram.errors import TallygramWarning
+from tallygram.store.unigrams import commonest_words
 from tallygram.vectors.alias_table import Urn
-from tallygram.vectors.pairs import commonest_words, kept_shares, read_pairs
+from tallygram.vectors.pairs import kept_shares, read_pairs
 
 WORDS = ["man", "king", "woman", "queen", "don't", "naïve\u00a0x", "tallygram-elman"]
 MATRIX = np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32)
@@ -31,7 +32,7 @@ def grid_store():
 
 def pair_weights(store, most):
     tables, weights = store.current.tables, Counter()
-    words, counts = commonest_words(tables, 5, 10_000)
+    words, counts = commonest_words(tables, 10_000, ["<s>", "</s>"], 5)
     options = {"workers": 2, "random": np.random.default_rng(0), "advance": lambda rows: None}
     pairs = read_pairs(tables, words, kept_shares(counts, 0.01), 3, most=most, **options)
     assert len(pairs.keys) <= most

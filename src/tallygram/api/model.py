@@ -232,7 +232,7 @@ class Model:
 
     def token_text(self, token: str) -> str:
         """A subword piece as the text that it adds, so " a" for Ġa. Any other token is itself."""
-        return completion.token_text(self.tokenizer, token)
+        return self.tokenizer.pieces.text(token) if self.tokenizer.definition else token
 
     def generate(
         self,

@@ -27,11 +27,12 @@ from tallygram.store.coverage import missing
 from tallygram.store.handle import StoreHandle
 from tallygram.store.manifest import Manifest
 from tallygram.store.tables import Tables
+from tallygram.store.unigrams import commonest_words
 from tallygram.text.held_out import held_out_tokens
 from tallygram.text.markers import NO_MARKER, marked
 from tallygram.text.strings import Strings
-from tallygram.text.tokenizers import subwords
 from tallygram.text.tokenizers.tokenizer import Tokenizer
+from tallygram.text.vocabulary import BOS, EOS, UNK
 
 
 def estimate(
@@ -69,9 +70,10 @@ def estimate(
             parts = chosen_parts(tables, years, where)
             tables = derived(partial(subset_counts, tables, parts, order), scratch())
         if closed is not None:
-            from tallygram.counting.closed_vocabulary import closed_counts, commonest_words
+            from tallygram.counting.closed_vocabulary import closed_counts
 
-            closed = commonest_words(tables, closed) if isinstance(closed, int) else closed
+            if isinstance(closed, int):
+                closed, _ = commonest_words(tables, closed, [BOS, EOS, UNK])
             tables = derived(partial(closed_counts, tables, closed, order), scratch())
         if not tables.manifest.closed:
             from tallygram.model.build.fillers import filled
@@ -81,7 +83,7 @@ def estimate(
         trie = CountTrie(tables, space)
         promised = Strings.of([]) if closed is None else closed
         if tokenizer.definition and closed is None and recipe.vocabulary is None:
-            promised = subwords.load(tokenizer.name, tokenizer.definition, tokenizer.rules).pieces
+            promised = tokenizer.pieces.listed
         held_out = None if tune is None else _held_out(tune, tokenizer, trie, manifest.markers)
         estimation = Estimation(
             trie, manifest, replace(recipe, order=order), space, held_out, promised

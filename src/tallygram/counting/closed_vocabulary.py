@@ -1,7 +1,5 @@
 """A store and a list of words in; out, an undated store with every other word as <unk>."""
 
-import numpy as np
-
 from tallygram.counting.aggregation import aggregate, undivided
 from tallygram.counting.jobs import Job
 from tallygram.counting.store_runs import table_runs, whole_store_runs
@@ -9,7 +7,7 @@ from tallygram.counting.table_files import Output
 from tallygram.store.manifest import Manifest
 from tallygram.store.tables import Tables
 from tallygram.text.strings import Strings
-from tallygram.text.vocabulary import BOS, EOS, MISSING, UNK, Interner, Vocabulary
+from tallygram.text.vocabulary import BOS, EOS, UNK, Interner, Vocabulary
 
 _ALWAYS = ["", BOS, EOS, UNK]
 
@@ -30,17 +28,3 @@ def closed_counts(tables: Tables, words: Strings, order: int, job: Job) -> Manif
     orders = list(range(1, order + 1))
     summed = aggregate(job, runs, Output(job.staging, job.generation, orders, from_longest))
     return undivided(old, summed, orders, job)
-
-
-def commonest_words(tables: Tables, count: int) -> Strings:
-    """Markers and <unk> are not among them. Of words that tie, the first in order win."""
-    special = Vocabulary.of(Strings.of(_ALWAYS))
-    best, best_counts = Strings.of([]), np.empty(0, np.int64)
-    for group in tables.table_groups("ngrams1"):
-        ((words, indices),), (counts,) = tables.read(group, ["w1"])
-        is_word = special.find(words).take(indices) == MISSING
-        best = Strings.joined([best, words.take(indices[is_word])])
-        best_counts = np.concatenate([best_counts, counts[is_word]])
-        places = np.argsort(-best_counts, kind="stable")[:count]
-        best, best_counts = best.take(places), best_counts.take(places)
-    return best

@@ -1,6 +1,8 @@
 """The few machine operations that kernels need and numba has no word for."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, NamedTuple, get_args
 
 import numpy as np
 from llvmlite import ir
@@ -8,217 +10,187 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
 LANES = 32
 STREAMS = 4
 # For an index known not to be negative: it spares numba its test for counting from the end.
 unsigned: Any = np.uint64
+# An operation's numbers: LLVM's values while it is written, and of these types in a kernel.
+Int = Annotated[Any, types.int64]
+Float = Annotated[Any, types.float32]
 
 
-def _byte_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, args[0])
-    return builder.gep(builder.bitcast(array.data, cgutils.voidptr_t), [args[1]])
+class Array(NamedTuple):
+    """An array or bytes, as an operation is given it."""
+
+    context: Any
+    start: Any
+    size: Any
+    element: Any
 
 
-def _word_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    if context.enable_boundscheck:
-        size = context.make_array(signature.args[0])(context, builder, args[0]).nitems
-        for position in args[1], builder.add(args[1], _INT64(7)):
-            cgutils.do_boundscheck(context, builder, position, size)
-    return builder.bitcast(_byte_pointer(context, builder, signature, args), _INT64.as_pointer())
+def operation(write: Callable[..., Any]) -> Any:
+    """`write` emits LLVM code through its first argument. Kernels call it with the others."""
+    _, *parameters, result = write.__annotations__.values()
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = [
+            _opened(context, builder, kind, value) if wanted is Array else value
+            for wanted, kind, value in zip(parameters, signature.args, values, strict=True)
+        ]
+        answer = write(builder, *given)
+        return context.get_dummy_value() if result is None else answer
+
+    @wraps(write)
+    def typed(_typing: Any, *kinds: Any) -> Any:
+        pairs = zip(parameters, kinds, strict=True)
+        taken = [kind if wanted is Array else get_args(wanted)[1] for wanted, kind in pairs]
+        return (types.none if result is None else get_args(result)[1])(*taken), generate
+
+    return intrinsic(typed)
 
 
-@intrinsic
-def load64(_typing: Any, data: Any, position: Any) -> Any:
+def _opened(context: Any, builder: Any, kind: Any, value: Any) -> Array:
+    array = context.make_array(kind)(context, builder, value)
+    return Array(context, array.data, array.nitems, context.get_data_type(kind.dtype))
+
+
+def pointer(builder: Any, array: Array, index: Int, count: Int, kind: Any) -> Any:
+    """To `count` elements from `index` on, taken as of this `kind`. Tests check the bounds."""
+    if array.context.enable_boundscheck:
+        for edge in index, builder.add(index, builder.sub(count, INT64(1))):
+            cgutils.do_boundscheck(array.context, builder, edge, array.size)
+    return builder.bitcast(builder.gep(array.start, [index]), kind.as_pointer())
+
+
+def _byte(builder: Any, array: Array, position: Int) -> Any:
+    return builder.gep(builder.bitcast(array.start, cgutils.voidptr_t), [position])
+
+
+@operation
+def load64(builder: Any, data: Array, position: Int) -> Int:
     """The eight bytes at `data[position:]`, little-endian."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_word_pointer(context, builder, signature, args), align=1)
-
-    return types.int64(data, types.int64), generate
+    return builder.load(pointer(builder, data, position, INT64(8), INT64), align=1)
 
 
-@intrinsic
-def store64(_typing: Any, data: Any, position: Any, value: Any) -> Any:
+@operation
+def store64(builder: Any, data: Array, position: Int, value: Int) -> None:
     """Overwrite the eight bytes at `data[position:]`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _word_pointer(context, builder, signature, args), align=1)
-        return context.get_dummy_value()
-
-    return types.none(data, types.int64, types.int64), generate
+    builder.store(value, pointer(builder, data, position, INT64(8), INT64), align=1)
 
 
-@intrinsic
-def prefetch(_typing: Any, array: Any, byte: Any) -> Any:
+@operation
+def prefetch(builder: Any, array: Array, byte: Int) -> None:
     """Start loading the array's cache line at this byte offset. Any offset is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        read, keep_close, data_cache = _INT32(0), _INT32(3), _INT32(1)
-        pointer = _byte_pointer(context, builder, signature, args)
-        builder.call(function, [pointer, read, keep_close, data_cache])
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64), generate
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    read, keep_close, data_cache = INT32(0), INT32(3), INT32(1)
+    builder.call(function, [_byte(builder, array, byte), read, keep_close, data_cache])
 
 
-@intrinsic
-def add_one(_typing: Any, array: Any, index: Any) -> Any:
+@operation
+def add_one(builder: Any, array: Array, index: Int) -> None:
     """`array[index] += 1`, as one step that no other thread can come between."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        source = context.make_array(signature.args[0])(context, builder, args[0])
-        cgutils.do_boundscheck(context, builder, args[1], source.nitems)
-        one = context.get_constant(signature.args[0].dtype, 1)
-        builder.atomic_rmw("add", builder.gep(source.data, [args[1]]), one, "monotonic")
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64), generate
+    place = pointer(builder, array, index, INT64(1), array.element)
+    builder.atomic_rmw("add", place, array.element(1), "monotonic")
 
 
-@intrinsic
-def trailing_zeros(_typing: Any, value: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.false_bit)
-
-    return types.int64(types.int64), generate
+@operation
+def trailing_zeros(builder: Any, value: Int) -> Int:
+    return builder.cttz(value, cgutils.false_bit)
 
 
-@intrinsic
-def leading_zeros(_typing: Any, value: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.ctlz(args[0], cgutils.false_bit)
-
-    return types.int64(types.int64), generate
+@operation
+def leading_zeros(builder: Any, value: Int) -> Int:
+    return builder.ctlz(value, cgutils.false_bit)
 
 
-@intrinsic
-def ones(_typing: Any, value: Any) -> Any:
+@operation
+def ones(builder: Any, value: Int) -> Int:
     """How many bits are set."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.ctpop(args[0])
-
-    return types.int64(types.int64), generate
+    return builder.ctpop(value)
 
 
-def _lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    return builder.load(_lanes_pointer(context, builder, kind, array, start), align=1)
+def _vector(builder: Any, array: Array, start: Int, lanes: int = LANES) -> Any:
+    return pointer(builder, array, start, INT64(lanes), ir.VectorType(array.element, lanes))
 
 
-def _lanes_pointer(
-    context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: int = LANES
-) -> Any:
-    source = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:
-        for position in start, builder.add(start, _INT64(lanes - 1)):
-            cgutils.do_boundscheck(context, builder, position, source.nitems)
-    vector = ir.VectorType(context.get_data_type(kind.dtype), lanes)
-    return builder.bitcast(builder.gep(source.data, [start]), vector.as_pointer())
+def in_every_lane(builder: Any, vector: Any, value: Any) -> Any:
+    first = builder.insert_element(vector(None), builder.trunc(value, vector.element), INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT32, vector.count)(None))
 
 
-def _in_every_lane(builder: Any, vector: Any, value: Any) -> Any:
-    first = builder.insert_element(vector(None), builder.trunc(value, vector.element), _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
+def _compared(builder: Any, operator: str, array: Array, start: Int, other: Any) -> Int:
+    """`other` is a number, or has one for each lane."""
+    lanes = builder.load(_vector(builder, array, start), align=1)
+    others = other if other.type == lanes.type else in_every_lane(builder, lanes.type, other)
+    flags = builder.icmp_unsigned(operator, lanes, others)
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), INT64)
 
 
-def _bits(builder: Any, flags: Any) -> Any:
-    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _INT64)
+@operation
+def equal_lanes(builder: Any, array: Array, start: Int, value: Int) -> Int:
+    """Bit i is set if `array[start + i] == value`, for i below LANES."""
+    return _compared(builder, "==", array, start, value)
 
 
-def _lane_comparison(operator: str) -> Any:
-    def compared(_typing: Any, array: Any, start: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            lanes = _lanes(context, builder, signature.args[0], *args[:2])
-            wanted = _in_every_lane(builder, lanes.type, args[2])
-            return _bits(builder, builder.icmp_unsigned(operator, lanes, wanted))
-
-        return types.int64(array, types.int64, types.int64), generate
-
-    return intrinsic(compared)
+@operation
+def lower_lanes(builder: Any, array: Array, start: Int, value: Int) -> Int:
+    """Bit i is set if `array[start + i] < value`, for i below LANES."""
+    return _compared(builder, "<", array, start, value)
 
 
-# Bit i is set if `array[start + i]` equals `value`, or is lower, for i below LANES.
-equal_lanes, lower_lanes = _lane_comparison("=="), _lane_comparison("<")
-
-
-@intrinsic
-def equal_bytes(_typing: Any, left: Any, start: Any, right: Any, other: Any) -> Any:
+@operation
+def equal_bytes(builder: Any, left: Array, start: Int, right: Array, other: Int) -> Int:
     """Bit i is set if `left[start + i] == right[other + i]`, for i below LANES."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sides = (_lanes(context, builder, signature.args[n], *args[n : n + 2]) for n in (0, 2))
-        return _bits(builder, builder.icmp_signed("==", *sides))
-
-    return types.int64(left, types.int64, right, types.int64), generate
+    theirs = builder.load(_vector(builder, right, other), align=1)
+    return _compared(builder, "==", left, start, theirs)
 
 
-@intrinsic
-def copy_lanes(_typing: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+@operation
+def copy_lanes(builder: Any, source: Array, start: Int, target: Array, place: Int) -> None:
     """`target[place : place + LANES] = source[start : start + LANES]`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = _lanes(context, builder, signature.args[0], *args[:2])
-        builder.store(
-            lanes, _lanes_pointer(context, builder, signature.args[2], *args[2:]), align=1
-        )
-        return context.get_dummy_value()
-
-    return types.none(source, types.int64, target, types.int64), generate
+    lanes = builder.load(_vector(builder, source, start), align=1)
+    builder.store(lanes, _vector(builder, target, place), align=1)
 
 
-def _stream_parts(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, ...]:
-    """Pointers to the values and to the two words that hold them, and the shifts into each."""
-    words, first, bit, values, place = args
-    index = builder.add(first, builder.mul(builder.lshr(bit, _INT64(6)), _INT64(STREAMS)))
-    low, high = (
-        _lanes_pointer(context, builder, signature.args[0], words, start, STREAMS)
-        for start in (index, builder.add(index, _INT64(STREAMS)))
-    )
-    vector, shift = ir.VectorType(_INT64, STREAMS), builder.and_(bit, _INT64(63))
+def _stream_parts(builder: Any, words: Array, first: Int, bit: Int) -> tuple[Any, ...]:
+    """Pointers to the two words that hold the values at this bit, and the shifts into each."""
+    index = builder.add(first, builder.mul(builder.lshr(bit, INT64(6)), INT64(STREAMS)))
+    low = _vector(builder, words, index, STREAMS)
+    high = _vector(builder, words, builder.add(index, INT64(STREAMS)), STREAMS)
+    vector, shift = ir.VectorType(INT64, STREAMS), builder.and_(bit, INT64(63))
     # The rest is shifted by one and then by 63 - shift, since a shift by 64 is undefined.
-    shifts = shift, _INT64(1), builder.sub(_INT64(63), shift)
-    own = _lanes_pointer(context, builder, signature.args[3], values, place, STREAMS)
-    return own, low, high, *(_in_every_lane(builder, vector, each) for each in shifts)
+    shifts = shift, INT64(1), builder.sub(INT64(63), shift)
+    return low, high, *(in_every_lane(builder, vector, each) for each in shifts)
 
 
-@intrinsic
-def read_streams(_typing: Any, words: Any, first: Any, bit: Any, values: Any, place: Any) -> Any:
+@operation
+def read_streams(builder: Any, words: Array, first: Int, bit: Int, values: Array, at: Int) -> None:
     """From `words[first]` on, STREAMS streams of bits take a word each in turn.
 
-    `values[place + i]` gets the 64 bits from this `bit` of stream i.
+    `values[at + i]` gets the 64 bits from this `bit` of stream i.
     """
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        own, low, high, shift, one, rest = _stream_parts(context, builder, signature, args)
-        upper = builder.shl(builder.shl(builder.load(high, align=1), one), rest)
-        builder.store(builder.or_(builder.lshr(builder.load(low, align=1), shift), upper), own, 1)
-        return context.get_dummy_value()
-
-    return types.none(words, types.int64, types.int64, values, types.int64), generate
+    low, high, shift, one, rest = _stream_parts(builder, words, first, bit)
+    upper = builder.shl(builder.shl(builder.load(high, align=1), one), rest)
+    lower = builder.lshr(builder.load(low, align=1), shift)
+    builder.store(builder.or_(lower, upper), _vector(builder, values, at, STREAMS), align=1)
 
 
-@intrinsic
-def write_streams(_typing: Any, words: Any, first: Any, bit: Any, values: Any, place: Any) -> Any:
+@operation
+def write_streams(builder: Any, words: Array, first: Int, bit: Int, values: Array, at: Int) -> None:
     """The reverse of `read_streams`. It only sets bits, so the words begin as zeros."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        own, low, high, shift, one, rest = _stream_parts(context, builder, signature, args)
-        given = builder.load(own, align=1)
-        parts = builder.shl(given, shift), builder.lshr(builder.lshr(given, one), rest)
-        for word, part in zip((low, high), parts, strict=True):
-            builder.store(builder.or_(builder.load(word, align=1), part), word, 1)
-        return context.get_dummy_value()
-
-    return types.none(words, types.int64, types.int64, values, types.int64), generate
+    low, high, shift, one, rest = _stream_parts(builder, words, first, bit)
+    given = builder.load(_vector(builder, values, at, STREAMS), align=1)
+    parts = builder.shl(given, shift), builder.lshr(builder.lshr(given, one), rest)
+    for word, part in zip((low, high), parts, strict=True):
+        builder.store(builder.or_(builder.load(word, align=1), part), word, align=1)
 
 
 def _array(context: Any, builder: Any, kind: Any, data: Any, *shape: Any) -> Any:
     """Of one dimension or two."""
     array, element = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
-    width = _INT64(context.get_abi_sizeof(element))
+    width = INT64(context.get_abi_sizeof(element))
     strides = [*(builder.mul(columns, width) for columns in shape[1:]), width]
     fields = {"shape": list(shape), "strides": strides, "itemsize": width, "meminfo": None}
     context.populate_array(array, data=builder.bitcast(data, element.as_pointer()), **fields)
@@ -244,8 +216,8 @@ def as_row(_typing: Any, buffer: Any, size: Any) -> Any:
     kind = types.Array(types.int64, 2, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = _byte_pointer(context, builder, signature, [args[0], _INT64(0)])
-        return _array(context, builder, kind, data, _INT64(1), args[1])
+        data = _opened(context, builder, buffer, args[0]).start
+        return _array(context, builder, kind, data, INT64(1), args[1])
 
     return kind(buffer, types.int64), generate
 
@@ -256,7 +228,7 @@ def as_array(_typing: Any, buffer: Any, position: Any, size: Any, dtype: Any) ->
     kind = types.Array(dtype.dtype, 1, "C", readonly=True)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = _byte_pointer(context, builder, signature, args)
+        data = _byte(builder, _opened(context, builder, buffer, args[0]), args[1])
         return _array(context, builder, kind, data, args[2])
 
     return kind(buffer, types.int64, types.int64, dtype), generate
@@ -268,12 +240,9 @@ def row_as_tuple(_typing: Any, matrix: Any, row: Any, size: Any) -> Any:
     kind = types.UniTuple(matrix.dtype, size.literal_value)
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        source = context.make_array(matrix)(context, builder, args[0])
-        start = builder.mul(args[1], args[2])
-        if context.enable_boundscheck:
-            cgutils.do_boundscheck(context, builder, start, source.nitems)
-        first = builder.gep(source.data, [start])
-        fields = [builder.load(builder.gep(first, [_INT64(n)])) for n in range(kind.count)]
+        source = _opened(context, builder, matrix, args[0])
+        first = pointer(builder, source, builder.mul(args[1], args[2]), args[2], source.element)
+        fields = [builder.load(builder.gep(first, [INT64(n)])) for n in range(kind.count)]
         return context.make_tuple(builder, kind, fields)
 
     return kind(matrix, types.int64, size), generate

@@ -1,17 +1,19 @@
 """Turns annotated functions into numba kernels, compiled on first use and cached on disk.
 
 A kernel has one signature, read from its annotations, so it never compiles twice. It releases
-the GIL and works in arrays that its caller allocates, which spares it reference counting.
+the GIL and works in arrays that its caller allocates, which spares it reference counting. Arrays
+that travel together come as one NamedTuple.
 """
 
 import inspect
 import threading
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from typing import Any, Generic, ParamSpec, TypeVar, cast, get_args
 
 import numba
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import typeof_impl
 
 from tallygram.runtime.arrays import WRITABLE
@@ -87,6 +89,23 @@ def _kernel_as_callee(callee: Kernel, _context: object) -> Any:
 def _numba_type(annotation: Any) -> Any:
     if annotation in _SCALARS:
         return _SCALARS[annotation]
+    if hasattr(annotation, "_fields"):
+        return _group_type(annotation)
     _, array, *marks = get_args(annotation)
     element = getattr(types, array.dtype)
     return types.Array(element, array.dimensions, "C", readonly=WRITABLE not in marks)
+
+
+@cache
+def _group_type(group: type) -> Any:
+    fields = list(map(_numba_type, group.__annotations__.values()))
+    declared = types.BaseTuple.from_types(fields, group)
+
+    # numba lets a writable array stand for a read-only one, but not within a tuple.
+    @typeof_impl.register(group)
+    def type_of(value: Any, _context: object) -> Any:
+        given = list(map(numba.typeof, value))
+        fits = all(map(cpu_target.typing_context.can_convert, given, fields))
+        return declared if fits else types.BaseTuple.from_types(given, group)
+
+    return declared

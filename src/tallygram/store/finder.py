@@ -51,8 +51,7 @@ class Finder(ABC):
 
     def text_count(self, text: bytes) -> int:
         """`phrase_counts` of one text, as the store's scanner cuts it."""
-        tokenizer = self.tables.manifest.tokenizer
-        phrase = scan(Strings.of_bytes([text]), tokenizer.classes, tokenizer.elisions)
+        phrase = scan(Strings.of_bytes([text]), self.tables.manifest.tokenizer.scanner)
         return int(self.phrase_counts(phrase, 1)[0])
 
     def check_unchanged(self) -> None:  # noqa: B027

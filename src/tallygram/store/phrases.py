@@ -76,7 +76,7 @@ class PhraseCounter:
         tokenizer, data = self._tokenizer, texts.data.tobytes()
         if self._is_google:
             spelled = lowered(texts, tokenizer.lower) if tokenizer.lowercase else texts
-            tokens = scan(spelled, tokenizer.classes, tokenizer.elisions)
+            tokens = scan(spelled, tokenizer.scanner)
             counts = self._finder.phrase_counts(tokens, workers)
             if len(unseen := np.flatnonzero(counts == 0)):
                 counts[unseen[spelled.take(unseen).matching(_MAY_BE_CUT)]] = NO_ORDER

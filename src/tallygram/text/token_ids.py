@@ -8,7 +8,6 @@ import numpy as np
 from tallygram.errors import TallygramError
 from tallygram.runtime.arrays import offsets_of
 from tallygram.text.strings import Strings, as_arrow
-from tallygram.text.tokenizers import subwords
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -24,8 +23,7 @@ def tokens_of_ids(sequences: Iterable[Any], tokenizer: Tokenizer) -> Iterator[To
     for batch in _batches(sequences):
         ids, bounds = np.concatenate(batch), offsets_of([len(sequence) for sequence in batch])
         if tokenizer.definition:
-            pieces = subwords.load(tokenizer.name, tokenizer.definition, tokenizer.rules)
-            yield Tokens(pieces.named(ids), bounds)
+            yield Tokens(tokenizer.pieces.named(ids), bounds)
         elif ids.min(initial=0) < 0:
             raise TallygramError(f"{ids.min()} is no token id; leave padding out")
         else:

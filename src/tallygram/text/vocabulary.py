@@ -28,8 +28,6 @@ MISSING = -1
 _MULTIPLIER = 0x2545F4914F6CDD1D
 _LOOKAHEAD = 24
 _TOGETHER = 128
-# Words are found faster with this many bytes after the last.
-WORD_SLACK = LANES
 
 
 class Vocabulary(NamedTuple):

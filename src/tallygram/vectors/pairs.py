@@ -14,8 +14,7 @@ from tallygram.runtime.progress import Advance
 from tallygram.runtime.tasks import parallel_map
 from tallygram.store.tables import Group, Tables
 from tallygram.text.strings import Strings
-from tallygram.text.vocabulary import BOS, EOS, Vocabulary
-from tallygram.vectors.word2vec import UNWRITABLE
+from tallygram.text.vocabulary import Vocabulary
 
 
 class Pairs(NamedTuple):
@@ -23,20 +22,6 @@ class Pairs(NamedTuple):
 
     keys: I64
     weights: F32
-
-
-def commonest_words(tables: Tables, min_count: int, most: int) -> tuple[Strings, I64]:
-    """Commonest first, without the markers."""
-    words, counts = Strings.of([]), np.empty(0, np.int64)
-    for group in tables.table_groups("ngrams1"):
-        (column,), (more,) = tables.read(group, ["w1"])
-        barred = column.words.matching(f"^{BOS}$|^{EOS}$|{UNWRITABLE}")
-        wanted = ~barred[column.indices] & (more >= min_count)
-        words = Strings.joined([words, column.words.take(column.indices[wanted])])
-        counts = np.concatenate([counts, more[wanted]])
-        kept = np.argsort(-counts, kind="stable")[:most]
-        words, counts = words.take(kept), counts[kept]
-    return words, counts
 
 
 def kept_shares(counts: I64, sample: float) -> F64:

@@ -11,9 +11,11 @@ from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, absolute, display_name
 from tallygram.runtime.progress import progress_bar
 from tallygram.store.tables import Tables
+from tallygram.store.unigrams import commonest_words
 from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import BOS, EOS
 from tallygram.vectors import skip_gram, word2vec
-from tallygram.vectors.pairs import commonest_words, kept_shares, read_pairs
+from tallygram.vectors.pairs import kept_shares, read_pairs
 from tallygram.vectors.space import Vectors
 
 if TYPE_CHECKING:
@@ -125,10 +127,12 @@ def _vocabulary(
 ) -> tuple[Strings, I64]:
     if max_words is not None:
         check_range("max-words", max_words, 1)
-    words, counts = commonest_words(tables, min_count, min(max_words or room + 1, room + 1))
+    most = min(max_words or room + 1, room + 1)
+    words, counts = commonest_words(tables, most, [BOS, EOS], min_count)
     if len(words) > room:
         raise TallygramError(
             f"there is memory for the vectors of {room:,} words, but more occur {min_count} times; "
             "give --max-words, a higher --min-count or more --memory"
         )
-    return words, counts
+    order = np.argsort(-counts, kind="stable")
+    return words.take(order), counts[order]

@@ -19,7 +19,7 @@ from tallygram.runtime.files import PathLike, absolute, as_damage, display_name,
 from tallygram.runtime.outputs import check_new_file, compressor, new_file
 from tallygram.text.strings import Strings, as_arrow
 
-UNWRITABLE = r"^$|[ \n]"
+_UNWRITABLE = r"^$|[ \n]"
 _HEADER = re.compile(rb"(\d{1,10}) +(\d{1,6})[ \r]*\n")
 _DECIMALS = re.compile(rb"[^ ]* +((?:[-+.\deE]+[ \t]*)++)\s*")
 _BLOCK_BYTES = 1 << 20
@@ -43,7 +43,7 @@ def write(path: PathLike, words: Sequence[str], matrix: np.ndarray, force: bool 
         raise TallygramError(f"expected a row for each of {len(words)} words, not {matrix.shape}")
     if not np.isfinite([matrix.min(), matrix.max()]).all():
         raise TallygramError("the vectors hold a value that is not a finite number")
-    for word in filter(re.compile(UNWRITABLE).search, words):
+    for word in filter(re.compile(_UNWRITABLE).search, words):
         raise TallygramError(f"word2vec's format cannot hold the word {word!r}; leave it out")
     check_output(full, force)
     compress, encode = compressor(full), _as_binary if suffix(full) == ".bin" else _as_text

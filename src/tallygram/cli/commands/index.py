@@ -51,7 +51,8 @@ def concordance(
     lines than --top, they are drawn at random from the whole corpus, or with --sort the first
     are shown. The total goes to standard error.
     """
-    from tallygram.index.queries import Index, Occurrence
+    from tallygram.index.occurrences import Occurrence
+    from tallygram.index.queries import Index
     from tallygram.kinds import Kind, kind_of
     from tallygram.runtime.files import absolute
 

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
 from tallygram.formats.counts.writer import joined, ngram_text, spelled
+from tallygram.kinds import SHARDS_MARK
 from tallygram.runtime.arrays import spans
 from tallygram.runtime.progress import Advance
 from tallygram.runtime.tasks import parallel_map
 from tallygram.store.manifest import TableFile
 from tallygram.store.tables import Tables, WordColumn, word_columns
-from tallygram.text.inputs.own_outputs import SHARDS_MARK
 from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.tokenizers import google
 

@@ -3,6 +3,8 @@
 In the kernels, `data` is the file and `sections` is as in `records`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tallygram.formats.kenlm.hashes import extended, home_of, word_hash
@@ -22,9 +24,8 @@ from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix, Out
 from tallygram.runtime.intrinsics import on_stack, prefetch, unsigned
 from tallygram.runtime.jit import allocating_kernel, inlined, kernel
 from tallygram.store.rows import MAX_ORDER
-from tallygram.text.markers import NO_MARKER, STOP, mark_into
-from tallygram.text.tokenizers.scanner import MOST_GROWTH, scan_into
-from tallygram.text.vocabulary import WORD_SLACK
+from tallygram.text.markers import STOP
+from tallygram.text.tokenizers.scanner import Scanner, scan_bytes
 
 _BLOCK = 264
 _LINE_BYTES = 64
@@ -122,33 +123,29 @@ def _start_probe(data: U8, position: int) -> None:
     prefetch(data, position + _LINE_BYTES)
 
 
+class TextBinary(NamedTuple):
+    scanner: Scanner
+    data: U8
+    sections: Matrix
+    bos: int
+    eos: int
+
+
 @allocating_kernel
-def score_tokens(
-    data: U8, sections: Matrix, classes: U8, elisions: I64, text: bytes, bos: int, eos: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def score_tokens(model: TextBinary, text: bytes, bos: bool, eos: bool) -> tuple[np.ndarray, ...]:
     """One text in a single call. Gives the log10, matched length and id of each scored token."""
-    size, bounds = len(text), on_stack(3, 2, np.int64)
-    bounds[0, 0], bounds[0, 1] = 0, size
-    tokens = np.empty(MOST_GROWTH * (size + 2) + WORD_SLACK, np.uint8)
-    offsets = np.empty(size + 2, np.int64)
-    count = scan_into(
-        np.frombuffer(text, np.uint8), bounds[0], classes, elisions, tokens, offsets, bounds[1]
-    )
-    words, log10 = np.empty(2 * count + 3, np.int32), np.empty(count + 3, np.float32)
-    ids, stream = words[:count], words[count:]
-    find_words(data, sections, tokens, offsets, ids)
-    mark_into(ids, bounds[1], bos, eos, stream, bounds[2])
-    first, end = int(bos != NO_MARKER), bounds[2, 1] - 1
-    score_ids(data, sections, stream[:end], log10, tokens)
-    return log10[first:end], tokens[first:end], stream[first:end]
+    tokens, offsets = scan_bytes(text, model.scanner)
+    ids, log10 = np.empty(len(offsets) + 1, np.int32), np.empty(len(offsets) + 1, np.float32)
+    find_words(model.data, model.sections, tokens, offsets, ids[1:-1])
+    ids[0], ids[-1], end = model.bos if bos else STOP, model.eos, len(offsets) + eos
+    score_ids(model.data, model.sections, ids[:end], log10, tokens)
+    return log10[1:end], tokens[1:end], ids[1:end]
 
 
 @allocating_kernel
-def score_text(
-    data: U8, sections: Matrix, classes: U8, elisions: I64, text: bytes, bos: int, eos: int
-) -> float:
+def score_text(model: TextBinary, text: bytes, bos: bool, eos: bool) -> float:
     """The sum of `score_tokens`."""
     total = 0.0
-    for log10 in score_tokens(data, sections, classes, elisions, text, bos, eos)[0]:
+    for log10 in score_tokens(model, text, bos, eos)[0]:
         total += log10
     return total

@@ -9,8 +9,8 @@ import numpy as np
 from tallygram.formats.kenlm.hashes import extended, home_of
 from tallygram.formats.kenlm.layout import DEAD_END, SIGN, UNK_ID
 from tallygram.formats.kenlm.records import as_float, bucket_at, is_trie, longer_row, section_of
-from tallygram.model.query.decoder_step import TOO_LONG
-from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix, Out
+from tallygram.model.query.decoder_step import TOO_LONG, Stepped
+from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out
 from tallygram.runtime.intrinsics import as_row, on_stack, prefetch
 from tallygram.runtime.jit import inlined, kernel
 from tallygram.store.rows import MAX_ORDER
@@ -58,16 +58,8 @@ def step_in_buffers(
 
 
 @kernel
-def step_each(
-    data: U8,
-    sections: Matrix,
-    states: Matrix,
-    words: I32,
-    log10: Out[F32],
-    matched: Out[U8],
-    after: Out[Matrix],
-) -> None:
-    """`step` for each word. `states` and `after` have a line for each, or one line for all."""
+def step_each(data: U8, sections: Matrix, states: Matrix, words: I32, out: Stepped) -> None:
+    """`step` for each word. `states` and `out.after` have a line for each, or one line for all."""
     last = len(states) - 1
     for first in range(0, len(words), _BATCH):
         end = min(first + _BATCH, len(words))
@@ -76,8 +68,8 @@ def step_each(
                 _start_loads(data, sections, states[min(index, last)], words[index])
         for index in range(first, end):
             line = min(index, last)
-            scored = step(data, sections, states[line], words[index], after[line])
-            log10[index], matched[index] = scored
+            scored = step(data, sections, states[line], words[index], out.after[line])
+            out.log10[index], out.matched[index] = scored
 
 
 @inlined

@@ -7,14 +7,14 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import IO, Any
 
 import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.model.smoothing.registry import IN_FILES, Method
-from tallygram.model.trie.layout import Layout
+from tallygram.model.trie.layout import Layout, Trie
 from tallygram.runtime.arrays import U8, Matrix
 from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import display_name
@@ -85,17 +85,16 @@ class ModelFile:
     eos: int
     unk: int
     method: Method
-    # The log10 charged for every step down, whether or not the history has a row.
     step_charge: float
 
     @property
     def order(self) -> int:
         return len(self.layouts) - 2
 
-    @property
-    def has_suffixes(self) -> bool:
-        """Whether every row is known to have a row for its words but the first."""
-        return self.description.get("has_suffixes") is True
+    @cached_property
+    def trie(self) -> Trie:
+        has_suffixes = self.description.get("has_suffixes") is True
+        return Trie(self.data, self.layouts, self.step_charge, has_suffixes)
 
     def layout(self, order: int) -> Layout:
         return Layout(*self.layouts[order].tolist())

@@ -79,9 +79,15 @@ def _in_blocks(flags: np.ndarray) -> np.ndarray:
     return np.pad(flags, (0, -len(flags) % BLOCK)).reshape(-1, BLOCK)
 
 
+class PreparedTrie(NamedTuple):
+    data: U8
+    layouts: Matrix
+    lists: Matrix  # a line of `LargeCounts` for each order, from 0
+
+
 @inlined
-def count_at(data: U8, layouts: Matrix, lists: Matrix, order: int, row: int) -> int:
-    """`lists` has a line of `LargeCounts` for each order."""
+def count_at(trie: PreparedTrie, order: int, row: int) -> int:
+    data, layouts, lists = trie
     level = layout_of(layouts, order)
     code = read_bits(data, record_bit(level, row) + level.word_bits, level.probability_bits)
     place = code - ((1 << level.probability_bits) - BLOCK)

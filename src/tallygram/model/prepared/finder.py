@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallygram.errors import TallygramError, warn
+from tallygram.model.prepared.count_codes import PreparedTrie
 from tallygram.model.prepared.file import PreparedFile
-from tallygram.model.prepared.walks import count_ngrams, count_text, fill_gap
+from tallygram.model.prepared.walks import Lexicon, count_ngrams, count_text, fill_gap
 from tallygram.runtime.arrays import I64
 from tallygram.runtime.files import display_name
 from tallygram.runtime.mapped_files import reads_map
@@ -26,8 +27,8 @@ class PreparedFinder(Finder):
         self._orders, self.prepared_bytes = tables.manifest.orders, len(trie.data)
         # As the kernels take them.
         words, slots = trie.vocabulary
-        self.scanner = tokenizer.classes, tokenizer.elisions, words.data, words.offsets, slots
-        self.trie = trie.data, trie.layouts, prepared.lists
+        self.lexicon = Lexicon(tokenizer.scanner, words.data, words.offsets, slots)
+        self.trie = PreparedTrie(trie.data, trie.layouts, prepared.lists)
 
     def check_unchanged(self) -> None:
         self.mapped.check_unchanged()
@@ -44,11 +45,11 @@ class PreparedFinder(Finder):
     @reads_map
     def _between(self, tokens: Strings, starts: I64, ends: I64) -> I64:
         counts = np.empty(len(starts), np.int64)
-        count_ngrams(*self.trie, self.file.vocabulary.find(tokens), starts, ends, counts)
+        count_ngrams(self.trie, self.file.vocabulary.find(tokens), starts, ends, counts)
         return counts
 
     def text_count(self, text: bytes) -> int:
-        count, order = count_text.unchecked(text, *self.scanner, *self.trie)
+        count, order = count_text.unchecked(text, self.lexicon, self.trie)
         self.mapped.check_unchanged()
         return count if order in self._orders else NO_ORDER
 
@@ -56,7 +57,7 @@ class PreparedFinder(Finder):
         vocabulary = self.file.vocabulary
         ids = vocabulary.find(Strings.of([*prefix, *suffix]))
         assert len(ids) < self._orders[-1]
-        found = fill_gap.unchecked(*self.trie, ids, len(prefix))
+        found = fill_gap.unchecked(self.trie, ids, len(prefix))
         self.mapped.check_unchanged()
         return Continuations(vocabulary.words, *found)
 

@@ -11,7 +11,6 @@ from tallygram.model.query.predictor import Predictor, Sampling
 from tallygram.runtime.arrays import I64
 from tallygram.text.strings import Strings
 from tallygram.text.token_stream import sequences_of
-from tallygram.text.tokenizers import subwords
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import BOS, EOS, MISSING, Vocabulary
 
@@ -38,19 +37,11 @@ def next_words(
     ]
 
 
-def token_text(tokenizer: Tokenizer, token: str) -> str:
-    if not tokenizer.definition:
-        return token
-    return subwords.load(tokenizer.name, tokenizer.definition, tokenizer.rules).text(token)
-
-
 def _starting_with(tokenizer: Tokenizer, words: Strings, typed: str) -> I64:
     """A piece matches by its text, or if none does, by how it is spelled."""
     start = tokenizer.normalise(typed)
-    if tokenizer.definition:
-        pieces = subwords.load(tokenizer.name, tokenizer.definition, tokenizer.rules)
-        if len(matches := pieces.starting_with(start)):
-            return np.flatnonzero(Vocabulary.of(matches).find(words) != MISSING)
+    if tokenizer.definition and len(matches := tokenizer.pieces.starting_with(start)):
+        return np.flatnonzero(Vocabulary.of(matches).find(words) != MISSING)
     return words.starting_with(start if tokenizer.name != "words" else start.replace("’", "'"))
 
 

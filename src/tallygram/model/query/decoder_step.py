@@ -5,14 +5,13 @@ there are not k words. Entry 0 is unused. A row that can change no later score i
 that contexts which score alike are equal.
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.errors import TallygramError
-from tallygram.model.file.container import ModelFile
 from tallygram.model.trie.layout import (
     NO_ROW,
+    Trie,
     backoff_at,
     children_of,
     is_filler,
@@ -29,71 +28,36 @@ TOO_LONG = -2
 _SEARCHES = 256
 
 
-def context_of(model: ModelFile, ids: Sequence[int]) -> I64:
-    context = np.full(model.order, TOO_LONG, np.int64)
-    for word in ids[-model.order :]:
-        step(model.data, model.layouts, model.step_charge, context, word, context)
-    return context
+class Stepped(NamedTuple):
+    """For each word: its score, the length matched, and a line for the context that follows."""
 
-
-def checked(model: ModelFile, context: I64) -> I64:
-    """A context from another model must not lead outside this one."""
-    return np.where(context < model.layouts[: model.order, 0], context, TOO_LONG)
-
-
-def step_many(model: ModelFile, contexts: Matrix, words: np.ndarray) -> tuple[F32, U8, Matrix]:
-    """Each word's score and matched length after its context, and the new contexts."""
-    if contexts.shape != (len(words), model.order) or words.ndim != 1:
-        raise TallygramError(f"expected one word for each state of {model.order} numbers")
-    contexts, words = (
-        np.ascontiguousarray(contexts, np.int64),
-        np.ascontiguousarray(words, np.int32),
-    )
-    results = (
-        np.empty(len(words), np.float32),
-        np.empty(len(words), np.uint8),
-        np.empty_like(contexts),
-    )
-    _step.unchecked(
-        model.data, model.layouts, model.step_charge, model.unk, contexts, words, *results
-    )
-    return results
+    log10: Out[F32]
+    matched: Out[U8]
+    after: Out[Matrix]
 
 
 @kernel
-def step(
-    data: U8, layouts: Matrix, step_charge: float, context: I64, word: int, after: Out[I64]
-) -> float:
+def step(trie: Trie, context: I64, word: int, after: Out[I64]) -> float:
     """A batch of one. `after` may be `context` itself."""
     words, scores = on_stack(1, 1, np.int32)[0], on_stack(1, 1, np.float32)[0]
-    before, following = as_row(context, len(layouts) - 2), as_row(after, len(layouts) - 2)
+    top = len(trie.layouts) - 2
+    before, following = as_row(context, top), as_row(after, top)
     words[0], matched = word, on_stack(1, 1, np.uint8)[0]
-    _step(data, layouts, step_charge, 0, before, words, scores, matched, following)
+    step_each(trie, 0, before, words, Stepped(scores, matched, following))
     return scores[0]
 
 
 @kernel
-def step_in_buffers(
-    data: U8, layouts: Matrix, step_charge: float, context: bytearray, word: int, after: bytearray
-) -> float:
+def step_in_buffers(trie: Trie, context: bytearray, word: int, after: bytearray) -> float:
     """For contexts in bytearrays, which are cheaper to make and to pass than arrays."""
     before, following = as_row(context, len(context) // 8), as_row(after, len(after) // 8)
-    return step(data, layouts, step_charge, before[0], word, following[0])
+    return step(trie, before[0], word, following[0])
 
 
 @kernel
-def _step(
-    data: U8,
-    layouts: Matrix,
-    step_charge: float,
-    unk: int,
-    contexts: Matrix,
-    words: I32,
-    scores: Out[F32],
-    matched: Out[U8],
-    after: Out[Matrix],
-) -> None:
-    """Row i of `contexts` and `words[i]` give `scores[i]`, `matched[i]` and row i of `after`."""
+def step_each(trie: Trie, unk: int, contexts: Matrix, words: I32, out: Stepped) -> None:
+    """Each of the `words` after its line of `contexts`. An id out of range is `unk`."""
+    (data, layouts, step_charge, _), (scores, matched, after) = trie, out
     top, unigrams = len(layouts) - 2, layout_of(layouts, 1)
     work, batch = on_stack(3, _SEARCHES, np.int64), on_stack(SEARCH_LINES, _SEARCHES, np.int64)
     # Each history of each context has a place, for its length, its word and the row they lead to.

@@ -7,11 +7,11 @@ import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.model.prepared.finder import PreparedFinder
+from tallygram.model.prepared.walks import ids_of_text
 from tallygram.model.query.count_sampler import CountSampler
 from tallygram.model.query.longest_matches import (
     NOWHERE,
-    LongestMatches,
-    match_in_trie,
+    DirectScoring,
     matches_by_look_up,
     score_in_trie,
     score_matches,
@@ -27,8 +27,9 @@ from tallygram.model.query.predictor import (
 from tallygram.model.smoothing.registry import METHODS, Options
 from tallygram.runtime.arrays import F64, I64
 from tallygram.store.finder import Continuations, Finder
-from tallygram.store.tables import Tables, across_swaps
-from tallygram.text.markers import marked
+from tallygram.store.tables import across_swaps
+from tallygram.store.unigrams import commonest_words
+from tallygram.text.markers import NO_MARKER, marked
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers import google
 from tallygram.text.tokenizers.scanner import Tokens
@@ -60,11 +61,12 @@ class _Counts:
             self.special[:2][self.special[:2] == 0] = manifest.totals.sentences
             self.total = max(self.total, self.special[_EOS_ID])
         self.sampler: CountSampler | None = None
-        self.constants = np.array([charge, unknown_count, self.total], np.float64)
+        self.marker_ids = _BOS_ID, _EOS_ID, _UNK_ID
         if isinstance(index, PreparedFinder):
             self.marker_ids = index.file.bos, index.file.eos, index.file.unk
-            self.markers = np.column_stack([self.marker_ids, self.special])
-            self.missing = index.file.unk if manifest.closed else NOWHERE
+        missing = self.marker_ids[2] if manifest.closed else NOWHERE
+        markers = np.column_stack([self.marker_ids, self.special])
+        self.scoring = DirectScoring(charge, unknown_count, float(self.total), missing, markers)
 
     def total_of(self, history: list[str], following: I64) -> float:
         """The history's own count takes in continuations that were cut."""
@@ -117,38 +119,32 @@ class DirectModel(Predictor):
                 return as_batch(text, bos, eos)
             if not tokenizer.is_scanned:
                 spaced = google.spaced(text.decode(), tokenizer.language, tokenizer.rules).encode()
-            call: Any = score_in_trie.unchecked
-            log10, matched, unknown = call(
-                spaced, *self.markers(bos, eos, *store.marker_ids[:2]), store.missing, self.order,
-                store.constants, store.markers, *index.scanner, *index.trie,
-            )  # fmt: skip
+            start, end = self.markers(bos, eos, *store.marker_ids[:2])
+            ids = ids_of_text.unchecked(spaced, index.lexicon, store.scoring.missing, start, end)
+            scores = score_in_trie.unchecked(index.trie, store.scoring, self.order, ids)
             try:
                 index.check_unchanged()
             except TallygramError:
                 return as_batch(text, bos, eos)
-            return log10.tolist(), matched.tolist(), unknown.tolist()
+            (log10, matched, unknown), scored = scores, slice(1, len(ids) - (end == NO_MARKER))
+            return log10[scored].tolist(), matched[scored].tolist(), unknown[scored].tolist()
 
         return score
 
     def _score(self, store: _Counts, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
+        markers, scoring = self.markers(bos, eos, *store.marker_ids[:2]), store.scoring
         if isinstance(index := store.index, PreparedFinder):
-            start, end, unk = store.marker_ids
-            ids = index.file.vocabulary.find(tokens.words, store.missing)
-            ids, bounds = marked(ids, tokens.bounds, *self.markers(bos, eos, start, end))
-            found = LongestMatches(np.empty(len(ids), np.uint8), *np.empty((2, len(ids))))
-            match_in_trie(*index.trie, store.markers, self.order, ids, *found)
+            ids = index.file.vocabulary.find(tokens.words, scoring.missing)
+            ids, bounds = marked(ids, tokens.bounds, *markers)
+            log10, matched, unknown = score_in_trie(index.trie, scoring, self.order, ids)
             index.check_unchanged()
-        else:
-            start, end, unk = _BOS_ID, _EOS_ID, _UNK_ID
-            words, ids, counts = self._identify(store, tokens.words)
-            ids, bounds = marked(ids, tokens.bounds, *self.markers(bos, eos, start, end))
-            before = np.arange(len(ids)) - np.repeat(bounds[:-1], np.diff(bounds))
-            found = matches_by_look_up(
-                index, words, ids, counts, np.minimum(before, self.order - 1)
-            )
-        log10, unknown = np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8)
-        score_matches(ids, start, unk, self.order, store.constants, *found, log10, unknown)
-        return TokenScores(log10, found.lengths, unknown.view(bool), bounds)
+            return TokenScores(log10, matched, unknown, bounds)
+        words, ids, counts = self._identify(store, tokens.words)
+        ids, bounds = marked(ids, tokens.bounds, *markers)
+        before = np.arange(len(ids)) - np.repeat(bounds[:-1], np.diff(bounds))
+        found = matches_by_look_up(index, words, ids, counts, np.minimum(before, self.order - 1))
+        log10, unknown = score_matches(scoring, self.order, ids, found)
+        return TokenScores(log10, found.lengths, unknown, bounds)
 
     def _identify(self, store: _Counts, tokens: Strings) -> tuple[Strings, np.ndarray, I64]:
         """The distinct words, each token's id among them, and their counts."""
@@ -221,10 +217,9 @@ class DirectModel(Predictor):
     def _unigrams(self, store: _Counts) -> _Unigrams:
         if store.unigrams is not None:
             return store.unigrams
-        words, counts = _commonest(store.tables)
-        ordinary = np.flatnonzero(Vocabulary.of(Strings.of(_SPECIAL)).find(words) == MISSING)
-        vocabulary = Vocabulary.of(Strings.joined([Strings.of(_SPECIAL), words.take(ordinary)]))
-        counts = np.concatenate([store.special, counts[ordinary]]).clip(self._method.unknown_count)
+        words, counts = commonest_words(store.tables, MOST_PROPOSED, _SPECIAL)
+        vocabulary = Vocabulary.of(Strings.joined([Strings.of(_SPECIAL), words]))
+        counts = np.concatenate([store.special, counts]).clip(self._method.unknown_count)
         with np.errstate(divide="ignore"):
             store.unigrams = _Unigrams(vocabulary, counts, np.log10(counts / store.total))
         return store.unigrams
@@ -239,15 +234,3 @@ class DirectModel(Predictor):
         manifest = self._fresh().tables.manifest
         sizes = [manifest.rows(f"ngrams{order}") for order in range(1, self.order + 1)]
         return {"ngrams": sizes, "vocabulary": sizes[0], **self._options}
-
-
-def _commonest(tables: Tables) -> tuple[Strings, I64]:
-    words, counts = Strings.of([]), np.empty(0, np.int64)
-    for group in tables.table_groups("ngrams1"):
-        (column,), (more,) = tables.read(group, ["w1"])
-        words = Strings.joined([words, column.words.take(column.indices)])
-        counts = np.concatenate([counts, more])
-        if len(counts) > MOST_PROPOSED:
-            kept = np.sort(np.argsort(-counts, kind="stable")[:MOST_PROPOSED])
-            words, counts = words.take(kept), counts[kept]
-    return words, counts

@@ -6,7 +6,7 @@ import numpy as np
 
 from tallygram.model.file.container import ModelFile
 from tallygram.model.file.writer import write_model
-from tallygram.model.query.scorer import score_stream
+from tallygram.model.query.scorer import score_into
 from tallygram.model.trie.layout import (
     NO_ROW,
     backoff_at,
@@ -70,7 +70,9 @@ def last_word_scores(model: ModelFile, columns: Sequence[I32]) -> F32:
     """For each row, the log10 probability of its last word after the others."""
     columns = columns[-model.order :]
     stream = np.stack([*columns, np.full(len(columns[0]), STOP, np.int32)], axis=1)
-    return score_stream(model, stream.ravel()).log10[len(columns) - 1 :: len(columns) + 1].copy()
+    log10, matched = np.empty(stream.size, np.float32), np.empty(stream.size, np.uint8)
+    score_into(model.trie, stream.ravel(), log10, matched)
+    return log10[len(columns) - 1 :: len(columns) + 1].copy()
 
 
 def extend(model: ModelFile, order: int, rows: I64, words: I32, scores: F32) -> None:

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.model.prepared.count_codes import count_at
-from tallygram.model.prepared.walks import BATCH, family_of, ids_of_text, step_down
+from tallygram.model.prepared.count_codes import PreparedTrie, count_at
+from tallygram.model.prepared.walks import BATCH, family_of, step_down
 from tallygram.model.trie.search import SEARCH_LINES
-from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Matrix, Out
+from tallygram.runtime.arrays import F64, I32, I64, U8, Matrix, Out
 from tallygram.runtime.intrinsics import on_stack
 from tallygram.runtime.jit import allocating_kernel, kernel
 from tallygram.store.finder import Finder
-from tallygram.text.markers import NO_MARKER, STOP, mark_into
+from tallygram.text.markers import STOP
 from tallygram.text.strings import Strings
 
 # The id of a word that is in no row, where it cannot stand for <unk> either.
@@ -26,9 +26,18 @@ NOWHERE = -2
 class LongestMatches(NamedTuple):
     """One entry for each place of a stream. A STOP has length 0."""
 
-    lengths: U8
-    counts: F64
-    totals: F64
+    lengths: Out[U8]
+    counts: Out[F64]
+    totals: Out[F64]
+
+
+class DirectScoring(NamedTuple):
+    charge: float  # for a step down
+    least: float  # the count of a word that was never seen
+    total: float  # of all words
+    missing: int  # the id of such a word
+    # A line each for <s>, </s> and <unk>: its id, and the count that stands in for its own.
+    markers: Matrix
 
 
 def matches_by_look_up(
@@ -56,20 +65,10 @@ def matches_by_look_up(
 
 @kernel
 def match_in_trie(
-    data: U8,
-    layouts: Matrix,
-    lists: Matrix,
-    markers: Matrix,
-    top: int,
-    ids: I32,
-    lengths: Out[U8],
-    counts: Out[F64],
-    totals: Out[F64],
+    trie: PreparedTrie, markers: Matrix, top: int, ids: I32, out: LongestMatches
 ) -> None:
-    """`LongestMatches` of up to `top` words, from a prepared file (see `prepared/walks.py`).
-
-    Each line of `markers` is a word's id, and the count that stands in for its own.
-    """
+    """The matches of up to `top` words. `markers` are those of `DirectScoring`."""
+    lengths, counts, totals = out
     work, batch = on_stack(2, BATCH, np.int64), on_stack(SEARCH_LINES, BATCH, np.int64)
     # By the place in the block where an n-gram starts: its next word, and its count so far.
     words, shorter, places, rows = work[0], work[1], batch[0], batch[1]
@@ -85,7 +84,7 @@ def match_in_trie(
             going = 0
             for index in range(count):
                 place, row = places[index], rows[index]
-                seen, last = count_at(data, layouts, lists, order, row), first + place + order - 1
+                seen, last = count_at(trie, order, row), first + place + order - 1
                 if order == 1:
                     for marker in range(len(markers)):
                         seen = markers[marker, 1] if row == markers[marker, 0] else seen
@@ -93,78 +92,43 @@ def match_in_trie(
                 elif seen > 0:
                     lengths[last], counts[last], totals[last] = order, seen, shorter[place]
                     if shorter[place] < seen:
-                        low, high = family_of(data, layouts, ids[first + place : last])
+                        low, high = family_of(trie, ids[first + place : last])
                         totals[last] = 0
                         for sibling in range(low, high):
-                            totals[last] += count_at(data, layouts, lists, order, sibling)
+                            totals[last] += count_at(trie, order, sibling)
                 words[place] = ids[last + 1] if last + 1 < len(ids) else STOP
                 shorter[place], places[going], rows[going] = seen, place, row
                 going += words[place] >= 0
-            count = step_down(data, layouts, order, words, batch, going) if order < top else 0
+            count = step_down(trie, order, words, batch, going) if order < top else 0
 
 
-@kernel
+@allocating_kernel
 def score_matches(
-    ids: I32,
-    bos: int,
-    unk: int,
-    top: int,
-    constants: F64,
-    lengths: U8,
-    counts: F64,
-    totals: F64,
-    log10: Out[F32],
-    unknown: Out[U8],
-) -> None:
-    """`constants` are the charge for a step down, the least count of a word, and that of all."""
-    history = 0
+    scoring: DirectScoring, top: int, ids: I32, found: LongestMatches
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log10 at each place of `ids`, and whether its word is unknown."""
+    log10, unknown = np.empty(len(ids), np.float32), np.empty(len(ids), np.bool_)
+    history, bos, unk = 0, scoring.markers[0, 0], scoring.markers[2, 0]
     for place in range(len(ids)):
-        word, length, count = ids[place], lengths[place], counts[place]
+        word, length, count = ids[place], found.lengths[place], found.counts[place]
         score = 0.0
         if length > 1:
-            score = math.log10(count / totals[place])
+            score = math.log10(count / found.totals[place])
         elif word not in (STOP, bos):
-            score = np.log10(max(count, constants[1]) / constants[2])
+            score = np.log10(max(count, scoring.least) / scoring.total)
         if word != STOP and length <= history:
-            score += (history + 1 - length) * constants[0]
+            score += (history + 1 - length) * scoring.charge
         log10[place], unknown[place] = score, word == unk or (length == 1 and count == 0)
         history = 0 if word == STOP else min(history + 1, top - 1)
+    return log10, unknown
 
 
 @allocating_kernel
 def score_in_trie(
-    text: bytes,
-    start: int,
-    end: int,
-    missing: int,
-    top: int,
-    constants: F64,
-    markers: Matrix,
-    classes: U8,
-    elisions: I64,
-    word_data: U8,
-    word_offsets: I64,
-    slots: I32,
-    data: U8,
-    layouts: Matrix,
-    lists: Matrix,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """All of those for one text between the ids `start` and `end`, in a single call.
-
-    The lines of `markers` are for <s>, </s> and <unk>. Gives the log10 of each scored token, the
-    length that it matched, and whether it is unknown.
-    """
-    words = ids_of_text(text, classes, elisions, word_data, word_offsets, slots, missing)
-    ids, bounds = np.empty(len(words) + 3, np.int32), on_stack(2, 2, np.int64)
-    bounds[0, 0], bounds[0, 1] = 0, len(words)
-    mark_into(words, bounds[0], start, end, ids, bounds[1])
-    first, size = int(start != NO_MARKER), bounds[1, 1] - 1
-    lengths, unknown, log10 = (
-        np.empty(size, np.uint8),
-        np.empty(size, np.uint8),
-        np.empty(size, np.float32),
-    )
-    counts, totals, bos, unk = np.empty(size), np.empty(size), markers[0, 0], markers[2, 0]
-    match_in_trie(data, layouts, lists, markers, top, ids[:size], lengths, counts, totals)
-    score_matches(ids[:size], bos, unk, top, constants, lengths, counts, totals, log10, unknown)
-    return log10[first:], lengths[first:], unknown[first:].view(np.bool_)
+    trie: PreparedTrie, scoring: DirectScoring, top: int, ids: I32
+) -> tuple[np.ndarray, ...]:
+    """The log10 at each place of `ids`, the length that it matched, and whether it is unknown."""
+    found = LongestMatches(np.empty(len(ids), np.uint8), np.empty(len(ids)), np.empty(len(ids)))
+    match_in_trie(trie, scoring.markers, top, ids, found)
+    log10, unknown = score_matches(scoring, top, ids, found)
+    return log10, found.lengths, unknown

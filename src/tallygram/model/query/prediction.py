@@ -1,6 +1,7 @@
 """What follows a context: the whole distribution, and exact samples from it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tallygram.model.query.draws import LN10, uniform
 from tallygram.model.trie.layout import (
     NO_ROW,
     Layout,
+    Trie,
     backoff_at,
     children_of,
     layout_of,
@@ -30,7 +32,7 @@ _MOST_REJECTIONS = 100
 def log10_distribution(model: ModelFile, context: I64) -> F32:
     """The score of every word as the next one. <s>, and </s> if unused, are impossible."""
     scores = np.empty(len(model.vocabulary.words), np.float32)
-    _fill_distribution(model.data, model.layouts, model.step_charge, context, scores)
+    _fill_distribution(model.trie, context, scores)
     scores[_never_predicted(model)] = -np.inf
     return scores
 
@@ -38,7 +40,7 @@ def log10_distribution(model: ModelFile, context: I64) -> F32:
 def backoffs_of(model: ModelFile, context: I64) -> F64:
     """Entry k is the log10 paid for backing off from the last k words."""
     paid = np.zeros(model.order)
-    _list_backoffs(model.data, model.layouts, model.step_charge, context, paid)
+    _list_backoffs(model.trie, context, paid)
     return paid
 
 
@@ -46,24 +48,23 @@ def _never_predicted(model: ModelFile) -> list[int]:
     return [model.bos, model.bos if model.description["uses_eos"] else model.eos]
 
 
-class Sampler:
-    """Draws words at one temperature. It caches running totals, so each thread needs its own."""
+class Sampler(NamedTuple):
+    """For one temperature. It caches running totals, so each thread needs its own."""
 
-    def __init__(self, model: ModelFile, temperature: float) -> None:
-        self._model, self.temperature = model, temperature
-        self._barred = np.array([*_never_predicted(model), model.unk], np.int32)
-        self._cache = np.zeros((_CACHED_FAMILIES + 1, 2), np.int64)
-        self._masses = np.empty(_CACHED_FAMILIES)
-        self._arena = np.empty(_LEAST_ARENA + model.order * len(model.vocabulary.words))
+    sharpness: float
+    barred: I32
+    eos: int
+    # Maps a family to its running totals in `arena`. Its last line holds how much of that is used.
+    cache: Out[Matrix]
+    masses: Out[F64]  # each cached family's log weight
+    arena: Out[F64]
 
-    def sample(self, context: I64, most: int, state: I64) -> I32:
-        """Up to `most` words. It stops after </s>, or early if draws keep being rejected."""
-        model, words = self._model, np.empty(most, np.int32)
-        size = _draw(
-            model.data, model.layouts, model.step_charge, 1 / self.temperature, self._barred,
-            model.eos, context, state, self._cache, self._masses, self._arena, words,
-        )  # fmt: skip
-        return words[:size]
+    @classmethod
+    def of(cls, model: ModelFile, sharpness: float) -> "Sampler":
+        barred = np.array([*_never_predicted(model), model.unk], np.int32)
+        cache = np.zeros((_CACHED_FAMILIES + 1, 2), np.int64)
+        arena = np.empty(_LEAST_ARENA + model.order * len(model.vocabulary.words))
+        return cls(sharpness, barred, model.eos, cache, np.empty(_CACHED_FAMILIES), arena)
 
 
 @inlined
@@ -96,38 +97,35 @@ def _word(data: U8, layouts: Matrix, level: Layout, length: int, row: int) -> in
 
 
 @inlined
-def _backoff(data: U8, layouts: Matrix, step_charge: float, context: I64, length: int) -> float:
+def _backoff(trie: Trie, context: I64, length: int) -> float:
     if context[length] >= 0:
-        return step_charge + backoff_at(data, layout_of(layouts, length), context[length])
-    return step_charge if context[length] == NO_ROW else 0.0
+        return trie.step_charge + backoff_at(
+            trie.data, layout_of(trie.layouts, length), context[length]
+        )
+    return trie.step_charge if context[length] == NO_ROW else 0.0
 
 
 @inlined
-def _backoffs_above(
-    data: U8, layouts: Matrix, step_charge: float, context: I64, length: int
-) -> float:
+def _backoffs_above(trie: Trie, context: I64, length: int) -> float:
     total = 0.0
     for longer in range(length + 1, len(context)):
-        total += _backoff(data, layouts, step_charge, context, longer)
+        total += _backoff(trie, context, longer)
     return total
 
 
 @kernel
-def _list_backoffs(
-    data: U8, layouts: Matrix, step_charge: float, context: I64, paid: Out[F64]
-) -> None:
+def _list_backoffs(trie: Trie, context: I64, paid: Out[F64]) -> None:
     """`paid[k]` is the cost of backing off from the last k words of `context`."""
     for length in range(1, len(context)):
-        paid[length] = _backoff(data, layouts, step_charge, context, length)
+        paid[length] = _backoff(trie, context, length)
 
 
 @kernel
-def _fill_distribution(
-    data: U8, layouts: Matrix, step_charge: float, context: I64, scores: Out[F32]
-) -> None:
+def _fill_distribution(trie: Trie, context: I64, scores: Out[F32]) -> None:
     """`scores` is by word id. Longer histories come later, and overwrite the shorter."""
+    data, layouts = trie.data, trie.layouts
     for length in range(len(context)):
-        backoffs = np.float32(_backoffs_above(data, layouts, step_charge, context, length))
+        backoffs = np.float32(_backoffs_above(trie, context, length))
         level, start, end = _family(data, layouts, context, length)
         for row in range(start, end):
             word = _word(data, layouts, level, length, row)
@@ -135,28 +133,17 @@ def _fill_distribution(
 
 
 @kernel
-def _draw(
-    data: U8,
-    layouts: Matrix,
-    step_charge: float,
-    sharpness: float,
-    barred: I32,
-    eos: int,
-    context: Out[I64],
-    state: Out[I64],
-    cache: Out[Matrix],
-    masses: Out[F64],
-    arena: Out[F64],
-    words: Out[I32],
+def draw_words(
+    trie: Trie, sampler: Sampler, context: Out[I64], state: Out[I64], words: Out[I32]
 ) -> int:
     """Sample by rejection, stopping early if a draw keeps failing.
 
     Propose a row from among all the histories' families, weighted by its backed-off score, and
     accept it if no longer history has the same word. Each word then has one way to be accepted,
-    with exactly its own score as the weight. `cache` maps a family to its running totals in
-    `arena`, and its last line holds how much of the arena is used; `masses` has each cached
-    family's log weight. Fills `words` with any but the `barred`, and returns how many.
+    with exactly its own score as the weight. Fills `words` up to any </s>, and returns how many.
     """
+    data, layouts = trie.data, trie.layouts
+    sharpness, barred, eos, cache, masses, arena = sampler
     # For each length of history: its family's rows, their place in `arena`, and their weight.
     work, weights = on_stack(3, MAX_ORDER, np.int64), on_stack(1, MAX_ORDER, np.float64)[0]
     starts, ends, places = work[0], work[1], work[2]
@@ -167,7 +154,7 @@ def _draw(
         heaviest = -math.inf
         for length in range(len(context)):
             level, start, end = _family(data, layouts, context, length)
-            weights[length] = _backoffs_above(data, layouts, step_charge, context, length)
+            weights[length] = _backoffs_above(trie, context, length)
             if start == end or not weights[length] > -math.inf:
                 weights[length] = -math.inf
                 continue
@@ -206,7 +193,7 @@ def _draw(
         else:
             return count
         words[count] = word
-        step(data, layouts, step_charge, context, word, context)
+        step(trie, context, word, context)
         if word == eos:
             return count + 1
     return len(words)

@@ -4,14 +4,18 @@ Scoring is bound by cache misses, so a block of tokens goes down the trie togeth
 a time.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from tallygram.model.file.container import ModelFile
-from tallygram.model.trie.layout import backoff_at, is_filler, layout_of, probability_at, record_bit
+from tallygram.model.trie.layout import (
+    Trie,
+    backoff_at,
+    is_filler,
+    layout_of,
+    probability_at,
+    record_bit,
+)
 from tallygram.model.trie.search import SEARCH_LINES, descend
-from tallygram.runtime.arrays import F32, I32, U8, Matrix, Out
+from tallygram.runtime.arrays import F32, I32, U8, Out
 from tallygram.runtime.intrinsics import on_stack, prefetch, unsigned
 from tallygram.runtime.jit import kernel
 from tallygram.text.markers import STOP
@@ -20,33 +24,11 @@ _BLOCK = 520
 _LINES = 3 + SEARCH_LINES
 
 
-class Scores(NamedTuple):
-    """One entry for each place of a stream. A STOP scores 0."""
-
-    log10: F32
-    matched: U8
-
-
-def score_stream(model: ModelFile, ids: I32) -> Scores:
-    scores = Scores(np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8))
-    if len(ids) > _BLOCK:
-        model.mapped.expect_heavy_use()
-    score_into(model.data, model.layouts, model.step_charge, model.has_suffixes, ids, *scores)
-    return scores
-
-
 @kernel
-def score_into(
-    data: U8,
-    layouts: Matrix,
-    step_charge: float,
-    has_suffixes: bool,
-    ids: I32,
-    log10: Out[F32],
-    matched: Out[U8],
-) -> None:
-    """`ids` are rows of the first level, or STOP. `log10` and `matched` are as in `Scores`."""
+def score_into(trie: Trie, ids: I32, log10: Out[F32], matched: Out[U8]) -> None:
+    """`ids` are words, or STOP, which scores 0. Each gets its `log10` and length `matched`."""
     work, scores = on_stack(_LINES, _BLOCK, np.int64), on_stack(1, _BLOCK, np.float32)[0]
+    data, layouts, step_charge, has_suffixes = trie
     top = len(layouts) - 2
     # For each place in the block: its word, the order of the row that gives its score, and the
     # order of its longest row that is no filler.

@@ -49,6 +49,17 @@ class Layout(NamedTuple):
     word_scale: int = 0
 
 
+class Trie(NamedTuple):
+    """A model's file, as kernels take it."""
+
+    data: U8
+    layouts: Matrix
+    # The log10 charged for every step down, whether or not the history has a row.
+    step_charge: float
+    # Whether every row is known to have a row for its words but the first.
+    has_suffixes: bool
+
+
 _FIELDS = len(Layout._fields)
 
 

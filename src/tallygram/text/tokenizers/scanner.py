@@ -7,14 +7,16 @@ import numpy as np
 from tallygram.runtime.arrays import I64, U8, Out
 from tallygram.runtime.intrinsics import (
     LANES,
+    as_array,
     copy_lanes,
     load64,
     lower_lanes,
+    on_stack,
     store64,
     trailing_zeros,
     unsigned,
 )
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.runtime.jit import allocating_kernel, inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.characters import (
     ALONE,
@@ -66,6 +68,11 @@ def _joins() -> np.ndarray:
 _JOINS = _joins()
 
 
+class Scanner(NamedTuple):
+    classes: U8  # by code point
+    elisions: I64  # the `packed` words that end at their apostrophe
+
+
 class Tokens(NamedTuple):
     """Sequence i is `words[bounds[i] : bounds[i + 1]]`. There are no sentence markers yet."""
 
@@ -78,35 +85,26 @@ def packed(words: str) -> I64:
     return np.array([int.from_bytes(word.encode()) for word in words.split()], np.int64)
 
 
-def scan(sequences: Strings, classes: U8, elisions: I64) -> Tokens:
+def scan(sequences: Strings, scanner: Scanner) -> Tokens:
     data = np.empty(MOST_GROWTH * len(sequences.data) + 8, np.uint8)
     offsets = np.empty(len(sequences.data) + 1, np.int64)
     bounds = np.empty(len(sequences) + 1, np.int64)
-    count = scan_into(sequences.data, sequences.offsets, classes, elisions, data, offsets, bounds)
+    count = scan_into(sequences.data, sequences.offsets, scanner, data, offsets, bounds)
     return Tokens(Strings(data[: offsets[count]], offsets[: count + 1]), bounds)
 
 
 @kernel
 def scan_into(
-    text: U8,
-    text_offsets: I64,
-    classes: U8,
-    elisions: I64,
-    data: Out[U8],
-    offsets: Out[I64],
-    bounds: Out[I64],
+    text: U8, edges: I64, scanner: Scanner, data: Out[U8], offsets: Out[I64], bounds: Out[I64]
 ) -> int:
-    """Write the tokens as the strings (data, offsets), and return how many there are.
-
-    `classes` has each character's class, and `elisions` the `packed` words that end at their
-    apostrophe.
-    """
+    """Write the tokens of the strings (text, edges) as (data, offsets), and count them."""
+    classes = scanner.classes
     count = written = 0
     offsets[0] = bounds[0] = 0
     joins_letters = classes[_SPACE] == SPACE
     is_literal = len(classes) == LITERAL_CLASSES
-    for sequence in range(len(text_offsets) - 1):
-        position, end = text_offsets[sequence], text_offsets[sequence + 1]
+    for sequence in range(len(edges) - 1):
+        position, end = edges[sequence], edges[sequence + 1]
         while position < end:
             if is_literal and position + 2 * LANES <= len(text):
                 # Only a byte up to the space can end a token, and all are found at once.
@@ -152,13 +150,30 @@ def scan_into(
                 if kind == ANGLE and _opens_unknown(text, position, end):
                     size = len(_UNKNOWN)
                 position, written = _copy_token(
-                    text, position, size, end, kind, classes, elisions, data, written
+                    text, position, size, end, kind, scanner, data, written
                 )
                 position += joins_letters and position < end and text[position] == _SPACE
             count += 1
             offsets[count] = written
         bounds[sequence + 1] = count
     return count
+
+
+@inlined
+def scan_one(text: U8, size: int, scanner: Scanner, data: Out[U8], offsets: Out[I64]) -> int:
+    """`scan_into`, for the first `size` bytes as one sequence."""
+    bounds = on_stack(2, 2, np.int64)
+    bounds[0, 0], bounds[0, 1] = 0, size
+    return scan_into(text, bounds[0], scanner, data, offsets, bounds[1])
+
+
+@allocating_kernel
+def scan_bytes(text: bytes, scanner: Scanner) -> tuple[np.ndarray, np.ndarray]:
+    """The data and offsets of one text's tokens. The data has LANES bytes or more to spare."""
+    size = len(text)
+    data, offsets = np.empty(MOST_GROWTH * size + LANES, np.uint8), np.empty(size + 1, np.int64)
+    count = scan_one(as_array(text, 0, size, np.uint8), size, scanner, data, offsets)
+    return data, offsets[: count + 1]
 
 
 @inlined
@@ -177,12 +192,12 @@ def _copy_token(
     size: int,
     end: int,
     kind: int,
-    classes: U8,
-    elisions: I64,
+    scanner: Scanner,
     data: U8,
     written: int,
 ) -> tuple[int, int]:
     """Copy the `size` bytes at `position`, which are of this `kind`, then all that joins them."""
+    classes, elisions = scanner
     start, last = written, kind  # `last` looks through marks
     while True:
         if (kind == APOSTROPHE) | (kind == QUOTE):

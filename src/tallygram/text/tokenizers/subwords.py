@@ -75,7 +75,7 @@ class Subwords:
         return self._library.decode([self._ids[token] for token in tokens if token in self._ids])
 
     @property
-    def pieces(self) -> Strings:
+    def listed(self) -> Strings:
         """Every piece, each once."""
         return Strings.of(filter(None, self._ids))
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.errors import TallygramError, check_choice
-from tallygram.runtime.arrays import I64, U8, offsets_of
+from tallygram.runtime.arrays import offsets_of
 from tallygram.runtime.files import open_raw
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers import google, subwords
@@ -25,7 +25,7 @@ from tallygram.text.tokenizers.normal_form import (
     rejoin,
     rejoined,
 )
-from tallygram.text.tokenizers.scanner import Tokens, packed, scan
+from tallygram.text.tokenizers.scanner import Scanner, Tokens, packed, scan
 from tallygram.text.tokenizers.sentences import Sequences, split_lines, split_sentences
 from tallygram.text.tokenizers.spaces import continuation, join_words
 from tallygram.text.vocabulary import BOS, EOS
@@ -156,12 +156,14 @@ class Tokenizer:
         return not self.definition and self.name != "google"
 
     @cached_property
-    def classes(self) -> U8:
-        return scanner_classes(self.name, self.rules)
+    def scanner(self) -> Scanner:
+        classes = scanner_classes(self.name, self.rules)
+        return Scanner(classes, packed(RULES_OF[self.language].elisions))
 
-    @cached_property
-    def elisions(self) -> I64:
-        return packed(RULES_OF[self.language].elisions)
+    @property
+    def pieces(self) -> subwords.Subwords:
+        """Of a tokenizer that has a `definition`."""
+        return subwords.load(self.name, self.definition, self.rules)
 
     @cached_property
     def respells(self) -> bool:
@@ -204,12 +206,12 @@ class Tokenizer:
     def scan(self, sequences: Strings) -> Tokens:
         """The tokens of normalised sequences."""
         if self.definition:
-            return subwords.load(self.name, self.definition, self.rules).encode(sequences)
+            return self.pieces.encode(sequences)
         if self.name == "google":
             sequences = Strings.of(
                 google.spaced(text, self.language, self.rules) for text in sequences.tolist()
             )
-        return scan(sequences, self.classes, self.elisions)
+        return scan(sequences, self.scanner)
 
     def tokenize_each(self, texts: Strings) -> Tokens:
         return self.scan(self.sequences(texts, "documents").texts)
@@ -242,7 +244,7 @@ class Tokenizer:
     def join(self, tokens: list[str]) -> str:
         """Tokens as text that reads naturally."""
         if self.definition:
-            return subwords.load(self.name, self.definition, self.rules).decode(tokens)
+            return self.pieces.decode(tokens)
         if self.name == "chars":
             return "".join(tokens).replace("▁", " ")
         if self.is_literal:

@@ -1,0 +1,111 @@
+"""What back-off models share that are read where their file lies, ours or KenLM's."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from tallygram.errors import TallygramError
+from tallygram.model.query.decoder_step import TOO_LONG, Stepped
+from tallygram.model.query.predictor import (
+    Prediction,
+    Predictor,
+    TextScorer,
+    TokenLists,
+    TokenScores,
+)
+from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
+from tallygram.runtime.mapped_files import MappedFile, reads_map
+from tallygram.text.markers import NO_MARKER, marked
+from tallygram.text.strings import Strings
+from tallygram.text.tokenizers.scanner import Tokens
+
+# A batch of more tokens than this has the file read ahead.
+_MANY_TOKENS = 500
+
+
+class MappedModel(Predictor):
+    """A state is `order` numbers, in the format's own terms. Before any word, all TOO_LONG."""
+
+    mapped: MappedFile
+    marker_ids: tuple[int, int]
+    unk: int
+    has_words = True
+
+    @abstractmethod
+    def find(self, words: Strings) -> I32:
+        """Each word's id, or `unk`."""
+
+    @property
+    @abstractmethod
+    def words(self) -> Strings:
+        """A copy, since it is read after the file was last seen to be unchanged."""
+
+    @abstractmethod
+    def distribution(self, state: I64) -> F32:
+        """The score of every word as the next one."""
+
+    @abstractmethod
+    def stepper(self) -> Callable[[bytearray, int, bytearray], float]:
+        """Scores a word after the first state, and writes the one that follows in the second."""
+
+    @abstractmethod
+    def _step_each(self, states: Matrix, words: I32, out: Stepped) -> None: ...
+
+    @abstractmethod
+    def _score_ids(self, ids: I32, log10: F32, matched: U8) -> None: ...
+
+    @abstractmethod
+    def _token_arrays(self) -> TextScorer[tuple[np.ndarray, ...]]:
+        """Gives the log10, matched length and id of each token that the scanner finds."""
+
+    @reads_map
+    def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
+        if len(tokens.words) > _MANY_TOKENS:
+            self.mapped.expect_heavy_use()
+        markers = self.markers(bos, eos, *self.marker_ids)
+        ids, bounds = marked(self.find(tokens.words), tokens.bounds, *markers)
+        log10, matched = np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8)
+        self._score_ids(ids, log10, matched)
+        unknown = ids == self.unk
+        if markers[0] != NO_MARKER:
+            log10[bounds[:-1]] = unknown[bounds[:-1]] = 0
+        return TokenScores(log10, matched, unknown, bounds)
+
+    def token_scorer(self) -> TextScorer[TokenLists]:
+        if not self.tokenizer.is_scanned:
+            return super().token_scorer()
+        arrays, is_unknown = self._token_arrays(), self.unk.__eq__
+        check_unchanged = self.mapped.check_unchanged
+
+        def score(text: bytes, bos: bool, eos: bool) -> TokenLists:
+            log10, matched, ids = arrays(text, bos, eos)
+            check_unchanged()
+            return log10.tolist(), matched.tolist(), list(map(is_unknown, ids.tolist()))
+
+        return score
+
+    @reads_map
+    def predict(self, context: list[str]) -> Prediction:
+        return Prediction(self.words, self.distribution(self._state(context)), self.unk)
+
+    @reads_map
+    def knows(self, word: str) -> bool:
+        return bool(self.find(Strings.of([word]))[0] != self.unk)
+
+    def step_many(self, states: Matrix, words: np.ndarray) -> Stepped:
+        if states.shape != (len(words), self.order) or words.ndim != 1:
+            raise TallygramError(f"expected one word for each state of {self.order} numbers")
+        return self._stepped(states, words)
+
+    def _stepped(self, states: Matrix, words: np.ndarray) -> Stepped:
+        states, ids = np.ascontiguousarray(states, np.int64), np.ascontiguousarray(words, np.int32)
+        scores = np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8)
+        self._step_each(states, ids, out := Stepped(*scores, np.empty_like(states)))
+        return out
+
+    def _state(self, context: list[str]) -> I64:
+        states = np.full((1, self.order), TOO_LONG)
+        for word in self.find(Strings.of(context[-self.order :])):
+            states = self._stepped(states, word).after
+        return states[0]
