@@ -29,8 +29,12 @@ from support import (
     zipf_sentences,
 )
 from tallygram import TallygramError
-from tallygram.builds.output import ModelOutput
 from tallygram.cli import tallygram as command_line
+from tallygram.formats.kenlm.layout import BinaryKind
+from tallygram.formats.kenlm.writer import binary_size
+from tallygram.model.query.levels import draft_of
+from tallygram.runtime.budget import Budget
+from tallygram.runtime.columns import Workspace
 
 ORDERS = range(2, 7)
 KINDS = {
@@ -197,7 +201,8 @@ def test_pruned_models_that_lack_suffixes_or_histories(rows, lines, generator):
         assert [row[0] for row in their_scores("ours.bin", lines)] == [
             row[0] for row in scores(model, lines)
         ]
-        size = ModelOutput("other.bin", trie=trie).kenlm_size(model.predictor)
+        draft = draft_of(model.predictor.file, model.order)
+        size = binary_size(Workspace(Budget.of(), None), draft, BinaryKind(is_trie=trie))
         assert size == os.path.getsize("ours.bin")
     # KenLM itself takes a model without suffixes, but not one without histories.
     histories = {ngram[:n]: (-1, 0) for ngram in rows for n in range(1, len(ngram))}

@@ -14,7 +14,8 @@ import reference
 import tallygram
 from reference import BOS, EOS, read_arpa
 from support import as_arpa, as_text, corpora, program, run, shared, shrunk, zipf_sentences
-from tallygram.builds.limits import LimitedOutput
+from tallygram.builds.output import ModelOutput
+from tallygram.model.file.writer import scratch_model
 
 
 def counted(sentences, order, **options):
@@ -161,10 +162,11 @@ def test_the_file_is_just_under_the_size(zipf_store, name, options):
 def test_a_leap_in_size_is_filled_with_bigrams(zipf_store, monkeypatch):
     """As when an order has too many distinct values for a table."""
 
-    def size(model):
+    def size(output, draft):
+        model = scratch_model(output.space, draft)
         return len(model.data) + 10**7 * (model.order > 2 and model.layout(3).rows > 500)
 
-    monkeypatch.setattr(LimitedOutput, "_size", lambda _, model: size(model))
+    monkeypatch.setattr(ModelOutput, "_size", size)
     limit = zipf_store.build(max_ngrams=2000).info()["bytes"] + 80_000
     model = zipf_store.build(max_size=limit)
     assert 490 < model.info()["ngrams"][2] <= 500

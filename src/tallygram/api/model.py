@@ -52,8 +52,7 @@ class Model:
         self.path, self._reopen = path, reopen
         self.order, self.smoothing = predictor.order, predictor.smoothing
         self.tokenizer: Tokenizer = predictor.tokenizer
-        is_verbatim = self.tokenizer.is_literal and not self.tokenizer.lowercase
-        normalise = self.tokenizer.normalise
+        is_verbatim, normalise = self.tokenizer.is_verbatim, self.tokenizer.normalise
         self._encode = str.encode if is_verbatim else lambda text: str.encode(normalise(text))
 
     @property
@@ -297,7 +296,7 @@ class Model:
 
     def export(self, output: PathLike, *, force: bool = False, **resources: Any) -> None:
         """Write ARPA text, compressed if the name ends in .gz, .bz2, .xz or .zst."""
-        from tallygram.formats.exports import export_model
+        from tallygram.builds.output import export_model
 
         export_model(self.predictor, os.fspath(output), force, **resources)
 

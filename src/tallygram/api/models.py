@@ -151,24 +151,29 @@ def build(
     a trie. It holds no tokenizer, so any but "whitespace" needs `drop_tokenizer`.
     `options` are the smoothing method's own, such as `alpha`, and those of `Writing`.
     """
-    from tallygram.builds.options import output_of, recipe_of
+    from tallygram.builds.limits import SizeLimits
+    from tallygram.builds.options import recipe_of
+    from tallygram.builds.output import ModelOutput
     from tallygram.builds.sources import built
 
-    own = {name: options.pop(name) for name in options.keys() & OPTIONS}
-    common = {"eos": eos, "vocab_pad": vocab_pad, "interpolate_unigrams": interpolate_unigrams}
     recipe = recipe_of(
         smoothing=smoothing,
         order=order,
         prune=prune,
+        vocabulary=vocabulary,
         closed_vocabulary=closed_vocabulary,
-        **common,
-        **own,
+        eos=eos,
+        vocab_pad=vocab_pad,
+        interpolate_unigrams=interpolate_unigrams,
+        tune=tune,
+        years=years,
+        where=where,
+        **{name: options.pop(name) for name in options.keys() & OPTIONS},
     )
-    limits = {"max_size": max_size, "max_ngrams": max_ngrams, "prune_entropy": prune_entropy}
-    target = output_of(output, quantize=quantize, **limits, **options)
+    limits = SizeLimits.of(max_size, max_ngrams, prune_entropy)
+    target = ModelOutput(output, limits, quantize, **options)
     tokenizing = tokenizer, split, lowercase, language
-    model = built(source, recipe, vocabulary, years, where, tune, tokenizing, encoding, target)
-    return _written(model, target)
+    return _written(built(source, recipe, tokenizing, encoding, target), target)
 
 
 def mix(
@@ -184,13 +189,14 @@ def mix(
     **writing: Unpack[Writing],
 ) -> Model:
     """Interpolate back-off models into one. Weights are given, fitted to `tune`, or equal."""
+    from tallygram.builds.limits import SizeLimits
     from tallygram.builds.mixtures import mixed
-    from tallygram.builds.options import output_of
+    from tallygram.builds.output import ModelOutput
 
     if weights is not None and tune is not None:
         raise TallygramError("give either --weights or --tune, not both")
-    limits = {"max_size": max_size, "max_ngrams": max_ngrams, "prune_entropy": prune_entropy}
-    target = output_of(output, quantize=quantize, **limits, **writing)
+    limits = SizeLimits.of(max_size, max_ngrams, prune_entropy)
+    target = ModelOutput(output, limits, quantize, **writing)
     parts = [(model.path or "a model", model.predictor) for model in map(as_model, models)]
     return _written(mixed(parts, weights, tune, target), target)
 

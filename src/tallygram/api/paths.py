@@ -66,8 +66,7 @@ def export(
     Any other is compressed if its name ends in .gz, .bz2, .xz or .zst. "-" is standard output.
     A dated store exported to a name with no ending becomes a folder in Google's 2020 layout.
     """
-    from tallygram.formats.exports import names_model
-    from tallygram.formats.model_endings import KENLM, named_format
+    from tallygram.formats.model_endings import KENLM, named_format, names_model
 
     if (quantize is not None or writing.get("trie")) and named_format(os.fspath(output)) != KENLM:
         raise TallygramError("export takes --quantize and --trie for an output named .binary")

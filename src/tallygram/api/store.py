@@ -250,7 +250,8 @@ class Store(StoreHandle):
 
     def export(self, output: PathLike, **options: Any) -> None:
         """`tallygram.export` on this store."""
-        from tallygram.formats.exports import export_counts, names_model
+        from tallygram.formats.exports import export_counts
+        from tallygram.formats.model_endings import names_model
 
         path, force = os.fspath(output), options.get("force", False)
         if names_model(path, force):

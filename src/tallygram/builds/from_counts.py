@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.builds.limits import LimitedOutput
 from tallygram.builds.options import closed_words, recipe_of
 from tallygram.builds.output import ModelOutput
 from tallygram.errors import TallygramError, warn
 from tallygram.model.build.estimation import Estimation, Recipe
+from tallygram.model.file.writer import Draft
 from tallygram.model.query.direct import DirectModel
 from tallygram.model.query.predictor import Predictor
 from tallygram.model.smoothing.registry import METHODS
@@ -29,6 +29,7 @@ from tallygram.store.manifest import Manifest
 from tallygram.store.tables import Tables
 from tallygram.store.unigrams import commonest_words
 from tallygram.text.held_out import held_out_tokens
+from tallygram.text.inputs.word_lists import read_word_list
 from tallygram.text.markers import NO_MARKER, marked
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -36,16 +37,10 @@ from tallygram.text.vocabulary import BOS, EOS, UNK
 
 
 def estimate(
-    tables: Tables,
-    recipe: Recipe,
-    tokenizer: Tokenizer,
-    years: str | tuple[int, int] | None,
-    where: str | None,
-    tune: PathLike | None,
-    output: ModelOutput,
+    tables: Tables, recipe: Recipe, tokenizer: Tokenizer, output: ModelOutput
 ) -> Predictor:
     space, progress = output.space, output.progress
-    order = recipe.order or tables.manifest.order
+    order, tune = recipe.order or tables.manifest.order, recipe.tune
     check_orders(tables, order)
     recipe.thresholds(order)
     if tune is not None and (tables.manifest.whole or not recipe.method.is_tunable):
@@ -55,6 +50,8 @@ def estimate(
         )
     if gaps := missing(tables.manifest):
         warn(f"the store lacks {'; '.join(gaps)}. The model will take what is missing as unseen")
+    if recipe.vocabulary is not None:
+        recipe = replace(recipe, vocabulary=read_word_list(recipe.vocabulary, tokenizer))
     closed = closed_words(recipe.closed_vocabulary, tokenizer)
     with ExitStack() as stack:
 
@@ -64,10 +61,10 @@ def estimate(
             )
 
         derived = partial(_derived, budget=space.budget, progress=progress)
-        if years is not None or where is not None:
+        if recipe.years is not None or recipe.where is not None:
             from tallygram.counting.subsets import chosen_parts, subset_counts
 
-            parts = chosen_parts(tables, years, where)
+            parts = chosen_parts(tables, recipe.years, recipe.where)
             tables = derived(partial(subset_counts, tables, parts, order), scratch())
         if closed is not None:
             from tallygram.counting.closed_vocabulary import closed_counts
@@ -79,20 +76,16 @@ def estimate(
             from tallygram.model.build.fillers import filled
 
             tables = filled(tables, order, scratch(), space.budget)
-        manifest = tables.manifest
         trie = CountTrie(tables, space)
         promised = Strings.of([]) if closed is None else closed
         if tokenizer.definition and closed is None and recipe.vocabulary is None:
             promised = tokenizer.pieces.listed
-        held_out = None if tune is None else _held_out(tune, tokenizer, trie, manifest.markers)
-        estimation = Estimation(
-            trie, manifest, replace(recipe, order=order), space, held_out, promised
-        )
-        if isinstance(output, LimitedOutput) and not output.limits.prune_entropy:
-            return output.write_from_counts(estimation, tokenizer)
-        sizes = [manifest.rows(f"ngrams{n}") for n in range(1, order + 1)]
+        held_out = None if tune is None else _held_out(tune, tokenizer, trie)
+        estimation = Estimation(trie, replace(recipe, order=order), held_out, promised)
+        sizes = [tables.manifest.rows(f"ngrams{n}") for n in range(1, order + 1)]
         levels = _with_progress(estimation.levels(), sizes, progress)
-        return output.write(estimation.vocabulary, levels, tokenizer, estimation.description)
+        draft = Draft(estimation.vocabulary, levels, tokenizer, estimation.description)
+        return output.write(draft, estimation)
 
 
 def direct_predictor(
@@ -141,8 +134,8 @@ def _derived(
     return Tables.open(folder)
 
 
-def _held_out(path: PathLike, tokenizer: Tokenizer, trie: CountTrie, has_markers: bool) -> I32:
-    markers = (trie.bos, trie.eos) if has_markers else (NO_MARKER, NO_MARKER)
+def _held_out(path: PathLike, tokenizer: Tokenizer, trie: CountTrie) -> I32:
+    markers = (trie.bos, trie.eos) if trie.tables.manifest.markers else (NO_MARKER, NO_MARKER)
     streams = [
         marked(trie.vocabulary.find(words, trie.unk), bounds, *markers).ids
         for words, bounds in held_out_tokens(path, tokenizer)

@@ -1,49 +1,34 @@
-"""A model and limits on its size in; out, the file of the best part of it that keeps to them."""
+"""A model and limits on its size in; out, the best part of it that keeps to them."""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache, partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from tallygram.builds.output import ModelOutput
 from tallygram.errors import TallygramError, check_range, collecting_warnings
-from tallygram.formats.model_endings import ARPA, KENLM
-from tallygram.model.build.estimation import Estimation
 from tallygram.model.build.importance import Ranking
-from tallygram.model.file.container import ModelFile
-from tallygram.model.file.writer import write_model
-from tallygram.model.query.compiled import CompiledModel
-from tallygram.model.query.predictor import Predictor
+from tallygram.model.file.writer import Draft
 from tallygram.model.smoothing.registry import described
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.columns import Readable
-from tallygram.runtime.files import PathLike
-from tallygram.runtime.outputs import compressor
 from tallygram.runtime.progress import progress_bar
-from tallygram.text.tokenizers.tokenizer import Tokenizer
-from tallygram.text.vocabulary import Vocabulary
 
-Describe = Callable[[], dict[str, Any]]
 # The search aims at this share of the limit, and ends at any size between the next and the limit.
 _AIM, _NEAR_ENOUGH = 0.993, 0.98
 _FIRST_GUESS_BYTES = 12
 
 
-@dataclass(frozen=True)
-class SizeLimits:
+class SizeLimits(NamedTuple):
     max_size: int | None = None
     max_ngrams: int | None = None
     prune_entropy: float | None = None
 
     @classmethod
     def of(
-        cls,
-        max_size: int | str | None = None,
-        max_ngrams: int | None = None,
-        prune_entropy: float | None = None,
+        cls, max_size: int | str | None, max_ngrams: int | None, prune_entropy: Any
     ) -> "SizeLimits":
         if prune_entropy is not None and not (
             isinstance(prune_entropy, int | float) and 0 <= prune_entropy < math.inf
@@ -72,112 +57,49 @@ class Prunable(Protocol):
     def levels(self, chosen: Sequence[Readable], /) -> Iterable[Scored]: ...
 
 
-class LimitedOutput(ModelOutput):
-    def __init__(
-        self, limits: SizeLimits, name: PathLike | None, *given: Any, **named: Any
-    ) -> None:
-        super().__init__(name, *given, **named)
-        self.limits = limits
+def pruned(
+    draft: Draft, source: Prunable, limits: SizeLimits, size_of: Callable[[Draft], int], shown: bool
+) -> Draft:
+    """The `source` has the draft's rows. `size_of` gives the bytes of a trial's file."""
+    ranking, words = source.ranking, len(draft.vocabulary.words)
+    most = ranking.size
+    if limits.prune_entropy:
+        # Stolcke's threshold is a relative rise in perplexity.
+        most = ranking.at_least(math.log1p(limits.prune_entropy))
+    if limits.max_ngrams is not None:
+        if limits.max_ngrams < words:
+            raise _too_small(f"--max-ngrams {limits.max_ngrams}", f"{words:,} n-grams")
+        most = min(most, limits.max_ngrams - words)
 
-    def check_holds(self, smoothing: str) -> None:
-        super().check_holds(smoothing)
-        if self.limits.prune_entropy and not described(smoothing).sums_to_one:
-            raise TallygramError(
-                f"--prune-entropy needs probabilities that sum to one, which {smoothing} lacks; "
-                "build from the store with --max-ngrams or --max-size"
-            )
+    def best(rows: int, more: int) -> Draft:
+        """The best `rows`, and the bigrams among the next `more`."""
+        chosen = ranking.best(rows)
+        if more:
+            chosen[0] = ranking.best(rows + more)[0]
+        levels = list(source.levels(chosen))
+        with collecting_warnings():
+            header = draft.describe()
+        if described(header["smoothing"]).has_arpa_form:
+            levels = _without_empty_orders(levels)
+        return draft._replace(levels=levels, describe=header.copy)
 
-    def write(
-        self,
-        vocabulary: Vocabulary,
-        levels: Iterable[Scored],
-        tokenizer: Tokenizer,
-        describe: Describe,
-    ) -> Predictor:
-        """Prunes by the model's own probabilities."""
-        from tallygram.model.build.entropy_pruner import EntropyPruner
+    with progress_bar("Pruning", None, " trials", shown) as advance:
 
-        whole = self._scratch(vocabulary, levels, tokenizer, describe, None)
-        if not whole.method.sums_to_one:
-            raise TallygramError(
-                f"a finished {whole.method.name} model cannot be pruned, since its scores do not "
-                "sum to one; build it from its store, with --max-ngrams or --max-size"
-            )
-        pruner = EntropyPruner(self.space, whole)
-        return self._best(pruner, vocabulary, tokenizer, lambda: whole.description)
+        @cache
+        def trial(rows: int, more: int = 0) -> int:
+            size = size_of(best(rows, more))
+            advance(1)
+            return size
 
-    def write_from_counts(self, estimation: Estimation, tokenizer: Tokenizer) -> Predictor:
-        """Prunes by the counts, and smooths what is left afresh."""
-        return self._best(estimation, estimation.vocabulary, tokenizer, estimation.description)
-
-    def _best(
-        self, source: Prunable, vocabulary: Vocabulary, tokenizer: Tokenizer, describe: Describe
-    ) -> Predictor:
-        limits, ranking, words = self.limits, source.ranking, len(vocabulary.words)
-        most = ranking.size
-        if limits.prune_entropy:
-            # Stolcke's threshold is a relative rise in perplexity.
-            most = ranking.at_least(math.log1p(limits.prune_entropy))
-        if limits.max_ngrams is not None:
-            if limits.max_ngrams < words:
-                raise _too_small(f"--max-ngrams {limits.max_ngrams}", f"{words:,} n-grams")
-            most = min(most, limits.max_ngrams - words)
-
-        def content(rows: int, more: int) -> tuple[Vocabulary, list[Scored], Tokenizer, Describe]:
-            """The best `rows`, and the bigrams among the next `more`."""
-            chosen = ranking.best(rows)
-            if more:
-                chosen[0] = ranking.best(rows + more)[0]
-            levels = list(source.levels(chosen))
-            with collecting_warnings():
-                header = describe()
-            if described(header["smoothing"]).has_arpa_form:
-                levels = _without_empty_orders(levels)
-            return vocabulary, levels, tokenizer, lambda: header
-
-        with progress_bar("Pruning", None, " trials", self.progress) as advance:
-
-            @cache
-            def trial(rows: int, more: int = 0) -> int:
-                size = self._size(self._scratch(*content(rows, more), self._quantize))
-                advance(1)
-                return size
-
-            rows, more, limit = most, 0, limits.max_size
-            if limit is not None:
-                rows = _most_that_fit(trial, most, limit)
-                if rows < most and trial(rows) < _NEAR_ENOUGH * limit:
-                    # One row more would widen a whole order's records. Bigrams can use the room.
-                    more = _most_that_fit(partial(trial, rows), most - rows, limit)
-            best = content(rows, more)
-        describe()  # for its warnings
-        return super().write(*best)
-
-    def _scratch(
-        self,
-        vocabulary: Vocabulary,
-        levels: Iterable[Scored],
-        tokenizer: Tokenizer,
-        describe: Describe,
-        quantize: int | None,
-    ) -> ModelFile:
-        with self.space.scratch_file() as file:
-            write_model(file, self.space, vocabulary, levels, tokenizer, describe, quantize)
-            return ModelFile.map(file, "a scratch model")
-
-    def _size(self, model: ModelFile) -> int:
-        """The bytes that the model would take in the output's format."""
-        if self._format == KENLM:
-            return self.kenlm_size(CompiledModel(model))
-        if self._format != ARPA:
-            return len(model.data)
-        from tallygram.formats.arpa.writer import write_arpa
-
-        with self.space.scratch_file() as file:
-            write_arpa(
-                model, file, compressor(self._name or ""), self.space.workers, lambda _: None
-            )
-            return file.tell()
+        rows, more, limit = most, 0, limits.max_size
+        if limit is not None:
+            rows = _most_that_fit(trial, most, limit)
+            if rows < most and trial(rows) < _NEAR_ENOUGH * limit:
+                # One row more would widen a whole order's records. Bigrams can use the room.
+                more = _most_that_fit(partial(trial, rows), most - rows, limit)
+        result = best(rows, more)
+    draft.describe()  # for its warnings
+    return result
 
 
 def _most_that_fit(size_of: Callable[[int], int], most: int, limit: int) -> int:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from tallygram.builds.options import numbers
 from tallygram.builds.output import ModelOutput
 from tallygram.errors import TallygramError
-from tallygram.formats.exports import listed
 from tallygram.model.build.mixture import Mixture, fitted_weights
+from tallygram.model.file.writer import Draft
 from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.levels import BACKING_OFF
 from tallygram.model.query.predictor import Predictor
@@ -23,7 +23,7 @@ def mixed(
     output: ModelOutput,
 ) -> Predictor:
     """Each model comes with its name, for messages."""
-    parts = _mixable([(name, listed(model, output.space)) for name, model in models])
+    parts = _mixable([(name, output.listed(model)) for name, model in models])
     first = parts[0]
     output.check_carries(first.tokenizer)
     if tune is not None:
@@ -33,7 +33,7 @@ def mixed(
     mixture = Mixture([part.file for part in parts], shares, output.space)
     markers = {"uses_bos": first.uses_bos, "uses_eos": first.uses_eos}
     header = {**BACKING_OFF, **markers, "smoothing": "mixture", "details": {"weights": shares}}
-    return output.write(mixture.vocabulary, mixture.levels(), first.tokenizer, lambda: header)
+    return output.write(Draft(mixture.vocabulary, mixture.levels(), first.tokenizer, header.copy))
 
 
 def _mixable(models: list[tuple[str, Predictor]]) -> list[CompiledModel]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.builds.limits import LimitedOutput, SizeLimits
+from tallygram.builds.limits import SizeLimits
 from tallygram.builds.output import ModelOutput
 from tallygram.errors import TallygramError, check_range
 from tallygram.model.build.estimation import Recipe
@@ -15,8 +15,6 @@ from tallygram.runtime.files import PathLike, open_raw
 from tallygram.text.inputs.word_lists import read_word_list
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
-
-LIMITS = ("max_size", "max_ngrams", "prune_entropy")
 
 
 def recipe_of(prune: str | Sequence[int] = (), **given: Any) -> Recipe:
@@ -43,17 +41,11 @@ def check_early(
                 pass
     if not isinstance(closed := options.get("closed_vocabulary"), Iterable | os.PathLike):
         closed_words(closed, Tokenizer())
-    named = options.keys() & {*LIMITS, "quantize", "force", "trie", "drop_tokenizer"}
-    target = output_of(output, **{name: options[name] for name in named})
+    limits = SizeLimits.of(*map(options.get, SizeLimits._fields))
+    named = options.keys() & {"quantize", "force", "trie", "drop_tokenizer"}
+    target = ModelOutput(output, limits, **{name: options[name] for name in named})
     target.check_holds(recipe.smoothing)
     return target
-
-
-def output_of(name: PathLike | None, **options: Any) -> ModelOutput:
-    limits = SizeLimits.of(*(options.pop(limit, None) for limit in LIMITS))
-    if limits == SizeLimits():
-        return ModelOutput(name, **options)
-    return LimitedOutput(limits, name, **options)
 
 
 def closed_words(given: Any, tokenizer: Tokenizer) -> Strings | int | None:

@@ -8,7 +8,6 @@ from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import DEFAULT
 from tallygram.runtime.files import COMPRESSED_SUFFIXES, STDIN, absolute, suffix
 from tallygram.runtime.outputs import check_new_file
-from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 OURS, ARPA, KENLM = "tallygram's own format", "ARPA", "a KenLM binary"
 _FORMATS = {
@@ -28,11 +27,20 @@ def named_format(name: str) -> str | None:
     return _FORMATS.get(suffix(name))
 
 
-def checked_format(name: str, force: bool, default: str = OURS, chosen: str | None = None) -> str:
+def names_model(path: str, force: bool) -> bool:
+    """Whether the name asks for ARPA or a KenLM binary. Refuses one that asks for our format."""
+    if named_format(path) == OURS:
+        raise TallygramError(
+            f"export writes other programs' formats; use: tallygram build SOURCE -o {path}"
+        )
+    return bool(named_format(path) and checked_format(path, force))
+
+
+def checked_format(name: str, force: bool, chosen: str | None = None) -> str:
     """The format to write. Refuses a name that cannot be written, so call it before the work."""
     if name == STDIN and chosen in (None, ARPA):
         return ARPA
-    kind, ending = chosen or named_format(name) or default, suffix(name)
+    kind, ending = chosen or named_format(name) or OURS, suffix(name)
     if kind != ARPA and name.lower().endswith(COMPRESSED_SUFFIXES):
         raise TallygramError(
             f"{kind} is read in place, so it cannot be compressed; name the output "
@@ -55,16 +63,6 @@ def kenlm_packing(kind: str | None, quantize: int | None, trie: bool) -> BinaryK
         return BinaryKind(is_trie=trie)
     bits = check_range("quantize", quantize, 4, 16)
     return BinaryKind(True, bits, bits, chopped_bits=64)
-
-
-def check_droppable(tokenizer: Tokenizer, drop_tokenizer: bool) -> None:
-    if (not tokenizer.is_literal or tokenizer.lowercase) and not drop_tokenizer:
-        raise TallygramError(
-            f"a KenLM binary cannot carry this model's tokenizer ({tokenizer}), and would give "
-            "wrong scores for text that is not tokenised so. If its users will see to that, "
-            "confirm with --drop-tokenizer; for text that has spaces between its tokens already, "
-            "train with --tokenizer whitespace"
-        )
 
 
 def no_arpa_form(smoothing: str) -> TallygramError:

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from tallygram.runtime.arrays import I64, spans
 from tallygram.runtime.budget import Budget, Trimmer
 from tallygram.runtime.packed_numbers import packed, unpack
-from tallygram.runtime.tasks import parallel_each, parallel_map
+from tallygram.runtime.tasks import parallel_each, parallel_map, read_ahead
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -71,6 +71,10 @@ class Workspace:
     def each(self, function: Callable[[_Item], None], items: Iterable[_Item]) -> None:
         parallel_each(function, items, self.workers)
 
+    def ahead(self, items: Iterable[_Item]) -> Iterable[_Item]:
+        """Each stage has steps for one thread, so the next item's fill the gaps in this one's."""
+        return read_ahead(items) if self.workers > 1 else items
+
     def blocks(self, size: int) -> list[tuple[int, int]]:
         return spans(size, self.block)
 
@@ -85,6 +89,8 @@ class Workspace:
 
     def computed(self, column: "Readable", dtype: DTypeLike) -> "Column":
         """A lazy column's values, worked out once."""
+        if isinstance(column, Column) and column.dtype == dtype:
+            return column
         result = Column(self, dtype)
         self.each(lambda span: result.put(span[0], column.read(*span)), self.blocks(column.size))
         return result

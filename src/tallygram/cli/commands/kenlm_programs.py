@@ -91,9 +91,7 @@ def lmplz(arguments: tuple[str, ...]) -> None:
     if discounts := flags.pop("discount_fallback"):
         flags["discount_fallback"] = (discounts + discounts[-1:] * 2)[: max(len(discounts), 3)]
     from tallygram.builds.options import check_early
-    from tallygram.formats.exports import export_arpa
     from tallygram.formats.model_endings import ARPA, checked_format
-    from tallygram.runtime.budget import Budget
 
     if arpa == "/dev/stdout":
         arpa = "-"
@@ -111,8 +109,7 @@ def lmplz(arguments: tuple[str, ...]) -> None:
         if skips
         else tallygram.count(text, input_format="text", **counting)
     ) as store:
-        model: Any = tallygram.build(store, progress=True, **building).predictor
-    export_arpa(model, arpa, Budget.of(flags["memory"]).workers, progress=True)
+        tallygram.build(store, arpa, form=ARPA, force=True, progress=True, **building)
 
 
 def _build_binary_flags() -> _Flags:
@@ -152,7 +149,7 @@ def build_binary(arguments: tuple[str, ...]) -> None:
     probability, backoff = bits or (0, 0)
     packing = BinaryKind(is_trie, probability, backoff, chopped, flags.p, has_words=not flags.v)
     resources = given({"memory": flags.memory, "temp": flags.temp})
-    tallygram.build(*flags.names[-2:], packing=packing, force=True, progress=True, **resources)
+    tallygram.build(*flags.names[-2:], form=packing, force=True, progress=True, **resources)
 
 
 COMMANDS = [lmplz, build_binary]

@@ -1,6 +1,6 @@
 """A model in, ARPA text out. Each number has the digits needed to read back as the same float."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from tallygram.model.trie.layout import (
 from tallygram.runtime.arrays import I64, U8, Matrix, Out, spans
 from tallygram.runtime.intrinsics import load64, on_stack, store64
 from tallygram.runtime.jit import inlined, kernel
-from tallygram.runtime.progress import Advance
+from tallygram.runtime.outputs import compressor
+from tallygram.runtime.progress import progress_bar
 from tallygram.runtime.tasks import parallel_map
 from tallygram.store.rows import MAX_ORDER
 
@@ -30,29 +31,25 @@ _ROW_SLACK = 160
 _MINUS_INFINITY = int.from_bytes(b"-inf", "little")
 
 
-def write_arpa(
-    model: ModelFile,
-    file: IO[bytes],
-    compress: Callable[[Any], Any],
-    workers: int,
-    advance: Advance,
-) -> None:
-    with_fillers = model.description["exports_fillers"]
+def write_arpa(model: ModelFile, file: IO[bytes], name: str, workers: int, progress: bool) -> None:
+    """Compressed as the `name` asks."""
+    with_fillers, compress = model.description["exports_fillers"], compressor(name)
     rows = model.layouts[1:-1, 0] if with_fillers else model.description["ngrams"]
     sizes = "".join(f"ngram {order}={size}\n" for order, size in enumerate(rows, 1))
     file.write(compress(f"\\data\\\n{sizes}".encode()))
-    for order in range(1, model.order + 1):
-        file.write(compress(f"\n\\{order}-grams:\n".encode()))
 
-        def format_block(block: tuple[int, int], order: int = order) -> tuple[list[Any], int]:
-            start, end = block
-            return [compress(text) for text in _formatted(model, order, start, end)], end - start
+    def format_block(order: int, block: tuple[int, int]) -> list[Any]:
+        return list(map(compress, _formatted(model, order, *block)))
 
-        blocks = spans(model.layout(order).rows, _BLOCK_ROWS)
-        for pieces, done in parallel_map(format_block, blocks, workers):
-            model.mapped.check_unchanged()
-            file.writelines(pieces)
-            advance(done)
+    with progress_bar("Exporting", int(sum(rows)), " n-grams", progress) as advance:
+        for order in range(1, model.order + 1):
+            file.write(compress(f"\n\\{order}-grams:\n".encode()))
+            blocks = spans(model.layout(order).rows, _BLOCK_ROWS)
+            formatted = parallel_map(partial(format_block, order), blocks, workers)
+            for (start, end), pieces in zip(blocks, formatted, strict=True):
+                model.mapped.check_unchanged()
+                file.writelines(pieces)
+                advance(end - start)
     file.write(compress(b"\n\\end\\\n"))
 
 

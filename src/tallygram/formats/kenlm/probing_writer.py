@@ -10,12 +10,11 @@ import numpy as np
 
 from tallygram.formats.kenlm.hashes import extended_keys
 from tallygram.formats.kenlm.layout import BinaryKind, buckets
-from tallygram.formats.kenlm.suffixes import Linked
+from tallygram.formats.kenlm.links import Linked
 from tallygram.runtime.arrays import F32, I32, I64, U8, Out, spans
 from tallygram.runtime.columns import Readable, Workspace, mapped, of_array, row_numbers
 from tallygram.runtime.intrinsics import load64, prefetch, store64
 from tallygram.runtime.jit import kernel
-from tallygram.runtime.tasks import read_ahead
 from tallygram.runtime.windows import Buckets, even_windows, gather, scatter_add
 
 _LOOKAHEAD = 32
@@ -45,8 +44,7 @@ def write_probing(
     room = np.empty(min(16 * buckets(packing, max(ngrams)), space.window_bytes + 16), np.uint8)
     write = partial(_write_table, file, space, room)
     write(_TableRows(of_array(hashes[1:]), ids, 12), buckets(packing, len(hashes)))
-    orders = _entries(space, levels)
-    for order, entries in enumerate(read_ahead(orders) if space.workers > 1 else orders, 1):
+    for order, entries in enumerate(space.ahead(_entries(space, levels)), 1):
         if order > 1:
             write(entries, buckets(packing, entries.keys.size))
         else:

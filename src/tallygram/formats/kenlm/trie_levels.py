@@ -8,9 +8,9 @@ from tallygram.formats.kenlm.reader import BinaryFile
 from tallygram.formats.kenlm.records import first_word, pointer_at, record_values, section_of
 from tallygram.model.build.assembly import Assembly, Listed
 from tallygram.model.file.container import damaged
-from tallygram.model.trie.count_trie import stored_vocabulary
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
+from tallygram.model.trie.table_columns import stored_vocabulary
 from tallygram.runtime.arrays import I64, U8, Matrix, Out
 from tallygram.runtime.columns import Column, Lazy, Readable, Workspace, row_numbers
 from tallygram.runtime.jit import kernel
@@ -63,10 +63,7 @@ def _levels(space: Workspace, file: BinaryFile, order: int) -> list[Scored]:
         assembly.add(Listed(words, _values(space, file, length)))
     if assembly.repeats or any(node.fillers for node in assembly.levels):
         raise damaged(file.name, "it has an n-gram twice, or without its history")
-    return [
-        Scored(node.words, node.values[0], node.offsets and node.values[1], node.offsets)
-        for node in assembly.levels
-    ]
+    return [node.scored() for node in assembly.levels]
 
 
 def check_trie(space: Workspace, file: BinaryFile) -> None:

@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 
 from tallygram.formats.kenlm.layout import QUANTIZER_VERSION, BinaryKind, Section, sections_of
-from tallygram.formats.kenlm.suffixes import Linked
+from tallygram.formats.kenlm.links import Linked
 from tallygram.model.build.assembly import Assembly, Listed
 from tallygram.model.file.value_codes import quantized
 from tallygram.model.file.writer import deposit

@@ -8,60 +8,51 @@ import numpy as np
 from tallygram.errors import TallygramError
 from tallygram.formats.kenlm.hashes import word_hashes
 from tallygram.formats.kenlm.layout import BinaryKind, file_size, header
+from tallygram.formats.kenlm.links import linked
 from tallygram.formats.kenlm.probing_writer import write_probing
-from tallygram.formats.kenlm.suffixes import MissingSuffixError, linked, with_suffixes
 from tallygram.formats.kenlm.trie_writer import write_trie
+from tallygram.model.build.suffixes import MissingSuffixError, suffix_rows, with_suffixes
+from tallygram.model.file.writer import Draft
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.columns import Workspace
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import UNK, Vocabulary
 
 
-def write_binary(
-    file: IO[bytes],
-    space: Workspace,
-    vocabulary: Vocabulary,
-    levels: list[Scored],
-    packing: BinaryKind,
-) -> None:
+def write_binary(file: IO[bytes], space: Workspace, draft: Draft, packing: BinaryKind) -> None:
     """`file` is empty, and open for reading too."""
-    _check_holds(vocabulary, levels)
+    levels = _checked_levels(draft)
     try:
-        _write(file, space, vocabulary, levels, packing)
+        _write(file, space, draft._replace(levels=levels), packing)
         return
     except MissingSuffixError:
         file.truncate(0)
-    _write(file, space, vocabulary, with_suffixes(space, vocabulary, levels), packing)
+    closed = with_suffixes(space, draft.vocabulary, levels)
+    _write(file, space, draft._replace(levels=closed), packing)
 
 
-def binary_size(
-    space: Workspace, vocabulary: Vocabulary, levels: list[Scored], packing: BinaryKind
-) -> int:
+def binary_size(space: Workspace, draft: Draft, packing: BinaryKind) -> int:
     """The bytes that `write_binary` would write."""
-    _check_holds(vocabulary, levels)
+    levels = _checked_levels(draft)
     try:
-        deque(linked(space, levels, space.zeros(levels[0].size, np.int32)), maxlen=0)
+        deque(suffix_rows(space, levels), maxlen=0)
     except MissingSuffixError:
-        levels = with_suffixes(space, vocabulary, levels)
-    return file_size(packing, [level.size for level in levels], len(vocabulary.words.data))
+        levels = with_suffixes(space, draft.vocabulary, levels)
+    return file_size(packing, [level.size for level in levels], len(draft.vocabulary.words.data))
 
 
-def _check_holds(vocabulary: Vocabulary, levels: list[Scored]) -> None:
-    if len(levels) < 2:
+def _checked_levels(draft: Draft) -> list[Scored]:
+    """All of them, since the header's length depends on the order."""
+    if len(levels := list(draft.levels)) < 2:
         raise TallygramError("a KenLM binary needs order 2 or more; name the output .tgm or .arpa")
-    if not vocabulary.words.data.all():
+    if not draft.vocabulary.words.data.all():
         raise TallygramError("a KenLM binary cannot hold a word with a zero byte in it")
+    return levels
 
 
-def _write(
-    file: IO[bytes],
-    space: Workspace,
-    vocabulary: Vocabulary,
-    levels: list[Scored],
-    packing: BinaryKind,
-) -> None:
-    words = vocabulary.words
-    by_id = _kenlm_order(space, vocabulary, levels[0], packing)
+def _write(file: IO[bytes], space: Workspace, draft: Draft, packing: BinaryKind) -> None:
+    words, levels = draft.vocabulary.words, list(draft.levels)
+    by_id = _kenlm_order(space, draft.vocabulary, levels[0], packing)
     ids, hashes = space.zeros(len(words), np.int32), space.zeros(len(words), np.uint64)
     for start, end in space.blocks(len(words)):
         ids[by_id[start:end]] = np.arange(start, end)

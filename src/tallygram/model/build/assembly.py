@@ -21,7 +21,7 @@ from tallygram.model.trie.families import (
     running_totals,
     spelled,
 )
-from tallygram.model.trie.layout import word_scale
+from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import I32, I64, Out
 from tallygram.runtime.columns import (
     Column,
@@ -56,12 +56,17 @@ class Node:
     fillers: Readable | None = None
     offsets: Column | None = None
 
+    def scored(self) -> Scored:
+        """If its values are a probability and, below the top order, a back-off."""
+        backoffs = None if self.offsets is None else self.values[1]
+        return Scored(self.words, self.values[0], backoffs, self.offsets, self.fillers)
+
 
 class Assembly:
     def __init__(
         self, space: Workspace, words: int, values: list[Readable], fillers: Readable | None
     ) -> None:
-        self._space, self._scale = space, word_scale(words)
+        self._space, self._words = space, words
         self.levels = [Node(row_numbers(words, np.int32), values, fillers)]
         # Rows that were left out because an earlier one had the same words.
         self.repeats = 0
@@ -83,10 +88,8 @@ class Assembly:
         """The row of each parent's child with the wanted word, or NOT_FOUND. Parents are rows of
         order `depth`.
         """
-        space, above, level = self._space, self.levels[depth - 1], self.levels[depth]
-        assert above.offsets is not None and isinstance(level.words, Column)
-        search = find_children(space, above.offsets, level.words, parents, wanted, self._scale)
-        return space.computed(search, np.int64)
+        above, level = self.levels[depth - 1 : depth + 1]
+        return find_children(self._space, above, level, parents, wanted, self._words)
 
     def spelled(self, order: int) -> list[Readable]:
         """A column for each word of this order's rows."""

@@ -11,29 +11,35 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.model.build.assembly import Assembly, Listed
+from tallygram.errors import TallygramError
 from tallygram.model.build.backoffs import normalising_backoffs
 from tallygram.model.build.importance import Losses, Ranking, entropy_losses
+from tallygram.model.build.suffixes import MissingSuffixError, suffix_rows, with_suffixes
 from tallygram.model.file.container import ModelFile
-from tallygram.model.query.levels import last_word_scores, levels_of
-from tallygram.model.trie.families import NOT_FOUND, find_children, inherited, spelled
-from tallygram.model.trie.layout import word_scale
+from tallygram.model.query.levels import levels_of
+from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored, without_dropped
 from tallygram.runtime.arrays import F64
-from tallygram.runtime.columns import Readable, Workspace, joined, mapped
+from tallygram.runtime.columns import Readable, Workspace, mapped
 from tallygram.runtime.windows import constant, gather
 
 
 class EntropyPruner:
     def __init__(self, space: Workspace, model: ModelFile) -> None:
+        if not model.method.sums_to_one:
+            raise TallygramError(
+                f"a finished {model.method.name} model cannot be pruned, since its scores do not "
+                "sum to one; build it from its store, with --max-ngrams or --max-size"
+            )
         self._space, self._model = space, model
         first, *longer = levels_of(model, model.order)
         # A filler that is kept gets a back-off, and so must be written like any other row.
         self._levels = [first, *(replace(level, fillers=None) for level in longer)]
-        if (suffixes := self._suffixes()) is None:
-            self._levels = self._with_all_suffixes()
-            suffixes = self._suffixes()
-        assert suffixes is not None
+        try:
+            suffixes = list(suffix_rows(space, self._levels))
+        except MissingSuffixError:  # another pruner took them out
+            self._levels = with_suffixes(space, model.vocabulary, self._levels)
+            suffixes = list(suffix_rows(space, self._levels))
         self._lower: list[Readable] = []
         self.ranking = Ranking(space, list(self._losses(suffixes)))
 
@@ -77,34 +83,3 @@ class EntropyPruner:
             yield Losses(losses, parent.offsets, rows)
             if level.offsets is not None:
                 histories = mapped(np.multiply, inherited(space, parent.offsets, histories), own)
-
-    def _suffixes(self) -> list[Readable] | None:
-        """For each order from 2 up, each row without its first word. None if any is missing."""
-        space, levels = self._space, self._levels
-        scale, result = word_scale(levels[0].size), [level.words for level in levels[1:2]]
-        for above, parent, level in zip(levels, levels[1:], levels[2:], strict=False):
-            assert above.offsets is not None and parent.offsets is not None
-            shorter = inherited(space, parent.offsets, result[-1])
-            trie = space.computed(above.offsets, np.int64), space.computed(parent.words, np.int32)
-            rows = space.computed(
-                find_children(space, *trie, shorter, level.words, scale), np.int64
-            )
-            if rows.least == NOT_FOUND:
-                return None
-            result.append(rows)
-        return result
-
-    def _with_all_suffixes(self) -> list[Scored]:
-        """A row that another pruner took out comes back with the score of backing off."""
-        space, first = self._space, self._levels[0]
-        tables, assembly = list(spelled(space, self._levels)), Assembly(space, first.size, [], None)
-        for order in range(2, len(tables) + 1):
-            ends = (table[-order:] for table in tables[order - 1 :])
-            assembly.add(Listed([joined(*columns) for columns in zip(*ends, strict=True)]))
-        levels = []
-        for node, columns in zip(assembly.levels, spelled(space, assembly.levels), strict=True):
-            scores = mapped(lambda *ids: last_word_scores(self._model, ids), *columns)
-            levels.append(
-                Scored(node.words, space.computed(scores, np.float32), None, node.offsets)
-            )
-        return [replace(first, offsets=levels[0].offsets), *levels[1:]]

@@ -17,14 +17,14 @@ from tallygram.errors import TallygramError, check_range, warn
 from tallygram.model.build.importance import Ranking, count_losses
 from tallygram.model.smoothing import registry
 from tallygram.model.smoothing.interpolation import Estimator, Setting, interpolate
-from tallygram.model.trie.count_trie import CountTrie, Level, stored_vocabulary
+from tallygram.model.trie.count_trie import CountTrie, Level
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored, without_dropped
+from tallygram.model.trie.table_columns import stored_vocabulary
 from tallygram.runtime.arrays import I32
 from tallygram.runtime.columns import Column, Lazy, Readable, Workspace, mapped, of_array
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.windows import constant, gather
-from tallygram.store.manifest import Manifest
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import MISSING, Vocabulary
@@ -40,12 +40,17 @@ class Recipe:
     smoothing: str = registry.DEFAULT.name
     order: int | None = None
     prune: Sequence[int] = ()
-    vocabulary: Strings | None = None
+    # The words to keep, or their file. Once the tokenizer is known, they are `Strings`.
+    vocabulary: Any = None
     # The words to keep, their file or their number. All others become <unk>.
     closed_vocabulary: PathLike | Iterable[str] | int | None = None
     eos: bool = True
     vocab_pad: int = 0
     interpolate_unigrams: bool = True
+    # Held-out text to fit constants to, and the years and documents to take the counts from.
+    tune: PathLike | None = None
+    years: str | tuple[int, int] | None = None
+    where: str | None = None
     options: registry.Options = field(default_factory=lambda: registry.checked_options({}))
 
     def __post_init__(self) -> None:
@@ -75,18 +80,13 @@ class Recipe:
 
 class Estimation:
     def __init__(
-        self,
-        trie: CountTrie,
-        manifest: Manifest,
-        recipe: Recipe,
-        space: Workspace,
-        held_out: I32 | None,
-        promised: Strings,
+        self, trie: CountTrie, recipe: Recipe, held_out: I32 | None, promised: Strings
     ) -> None:
         """`held_out` holds word ids to tune on, with markers.
 
         The `promised` words get unigrams, however seldom they were seen, or if never.
         """
+        space, manifest = trie.space, trie.tables.manifest
         self._trie, self._recipe, self._space = trie, recipe, space
         self._unseen = unseen = _add_unseen(space, trie, promised)
         self.order = recipe.order or manifest.order

@@ -17,11 +17,11 @@ from tallygram.model.build.assembly import Assembly
 from tallygram.model.build.backoffs import normalising_backoffs
 from tallygram.model.build.estimation import LOG_ZERO
 from tallygram.model.file.container import ModelFile
-from tallygram.model.query.levels import extend, last_word_scores, levels_of, scratch_model
+from tallygram.model.query.levels import extend, last_word_scores, levels_of, lower_model
 from tallygram.model.query.predictor import Predictor
-from tallygram.model.trie.count_trie import stored_vocabulary
 from tallygram.model.trie.families import NOT_FOUND, inherited
 from tallygram.model.trie.scored_levels import Scored
+from tallygram.model.trie.table_columns import stored_vocabulary
 from tallygram.runtime.arrays import F32, F64, I32, I64
 from tallygram.runtime.columns import Column, Readable, Workspace, joined, mapped
 from tallygram.runtime.windows import gather
@@ -92,7 +92,7 @@ class Mixture:
             shorter = _Shorter(space, suffixes, spelling)
             parts = [self._extended(p, order, above.offsets, node.words, shorter) for p in parts]
             own = self._mixed(node.words, parts)
-            so_far: Any = spelling and scratch_model(space, self.vocabulary, [*done, level])
+            so_far: Any = spelling and lower_model(space, self.vocabulary, [*done, level])
             lower = shorter.scores(probabilities, partial(last_word_scores, so_far))
             done.append(replace(level, backoffs=self._backoffs(level, node.words, own, lower)))
             del lower, shorter, spelling

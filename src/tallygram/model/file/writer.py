@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from tallygram.model.file.container import FileWriter
+from tallygram.model.file.container import FileWriter, ModelFile
 from tallygram.model.file.value_codes import Coding, lossless, quantized
 from tallygram.model.trie.families import Families, families
 from tallygram.model.trie.layout import TAG_BITS, Layout, guide_key, word_scale
@@ -15,7 +15,6 @@ from tallygram.runtime.arrays import I32, I64, Out
 from tallygram.runtime.columns import Column, Readable, Workspace, mapped
 from tallygram.runtime.intrinsics import unsigned
 from tallygram.runtime.jit import kernel
-from tallygram.runtime.tasks import read_ahead
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import Vocabulary
 
@@ -25,17 +24,30 @@ _OFFSET_BLOCK_SHIFT = 4
 _FEWER_BACKOFF_BITS = 3
 
 
+class Draft(NamedTuple):
+    """A model that is yet to be written."""
+
+    vocabulary: Vocabulary
+    levels: Iterable[Scored]
+    tokenizer: Tokenizer
+    # Gives the rest of the header. It is called last, when the levels have been worked out.
+    describe: Callable[[], dict[str, Any]]
+
+
+def scratch_model(space: Workspace, draft: Draft, quantize: int | None = None) -> ModelFile:
+    with space.scratch_file() as file:
+        write_model(file, space, draft, quantize)
+        return ModelFile.map(file, "the model")
+
+
 def write_model(
     file: IO[bytes],
     space: Workspace,
-    vocabulary: Vocabulary,
-    levels: Iterable[Scored],
-    tokenizer: Tokenizer,
-    describe: Callable[[], dict[str, Any]],
-    quantize: int | None = None,
+    draft: Draft,
+    quantize: int | None,
     packer_of: Callable[..., "Packer"] | None = None,
 ) -> None:
-    """`describe` is called last, when the levels have been worked out."""
+    vocabulary, levels, tokenizer, describe = draft
     writer, words = FileWriter(file), vocabulary.words
     stored_vocabulary = {
         "words": len(words),
@@ -46,9 +58,7 @@ def write_model(
         "slots": writer.part(vocabulary.slots),
     }
     packer = (packer_of or Packer)(writer, space, len(words), quantize)
-    if space.workers > 1:  # each stage has steps for one thread, and the other fills its gaps
-        levels = read_ahead(levels)
-    layouts, fillers = zip(*map(packer.pack, levels), strict=True)
+    layouts, fillers = zip(*map(packer.pack, space.ahead(levels)), strict=True)
     writer.finish(
         {
             **describe(),

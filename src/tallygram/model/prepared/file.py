@@ -4,7 +4,7 @@ import hashlib
 import os
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def write_prepared(
     folder: str, budget: Budget, temp: str | None, force: bool, progress: bool
 ) -> None:
     """Does nothing if the store has a sound one already, unless forced."""
-    from tallygram.model.file.writer import write_model
+    from tallygram.model.file.writer import Draft, write_model
     from tallygram.model.prepared.count_levels import CountLevels
     from tallygram.runtime.columns import Workspace
 
@@ -75,14 +75,11 @@ def write_prepared(
         tables, space = Tables.open(folder), Workspace(budget, temp or folder)
         manifest, unfinished = tables.manifest, beside(path, "partial")
 
-        def describe() -> dict[str, Any]:
-            markers = dict.fromkeys(["uses_bos", "uses_eos"], manifest.markers)
-            details = {"tables": _digest(tables), "large_counts": lists}
-            return {
-                "smoothing": _COUNTS.name,
-                "exports_fillers": False,
-                "details": details,
-            } | markers
+        header = dict.fromkeys(["uses_bos", "uses_eos"], manifest.markers) | {
+            "smoothing": _COUNTS.name,
+            "exports_fillers": False,
+            "details": {"tables": _digest(tables), "large_counts": lists},
+        }
 
         rows = sum(manifest.rows(f"ngrams{order}") for order in manifest.orders)
         unfinished.unlink(missing_ok=True)
@@ -92,10 +89,8 @@ def write_prepared(
         ):
             copy_access(Path(folder, MANIFEST), unfinished)
             counts = CountLevels(tables, space, advance)
-            write_model(
-                file, space, counts.vocabulary, counts.levels(), manifest.tokenizer, describe,
-                _COMPACT, partial(CountPacker, lists),
-            )  # fmt: skip
+            draft = Draft(counts.vocabulary, counts.levels(), manifest.tokenizer, header.copy)
+            write_model(file, space, draft, _COMPACT, partial(CountPacker, lists))
             checksum = ModelFile.map(file, path, _METHODS).description["checksums"]["crc32"]
         remember(path, checksum)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallygram.model.file.container import ModelFile
-from tallygram.model.file.writer import write_model
+from tallygram.model.file.writer import Draft, scratch_model
 from tallygram.model.query.scorer import score_into
 from tallygram.model.trie.layout import (
     NO_ROW,
@@ -30,6 +30,7 @@ _BATCH = 256
 _WORD, _PROBABILITY, _BACKOFF, _OFFSET, _FILLER = range(5)
 # The header of a model whose numbers came from elsewhere.
 BACKING_OFF = {"uses_bos": True, "uses_eos": True, "exports_fillers": False, "details": {}}
+FROM_ELSEWHERE = {**BACKING_OFF, "smoothing": "arpa"}
 
 
 def levels_of(model: ModelFile, order: int) -> list[Scored]:
@@ -57,13 +58,15 @@ def levels_of(model: ModelFile, order: int) -> list[Scored]:
     ]
 
 
-def scratch_model(space: Workspace, vocabulary: Vocabulary, levels: Sequence[Scored]) -> ModelFile:
+def draft_of(model: ModelFile, order: int) -> Draft:
+    return Draft(model.vocabulary, levels_of(model, order), model.tokenizer, model.description.copy)
+
+
+def lower_model(space: Workspace, vocabulary: Vocabulary, levels: Sequence[Scored]) -> ModelFile:
     """The lower levels of a model in the making, so that the scorer can give backed-off scores."""
     top = Scored(levels[-1].words, levels[-1].probabilities, None, None)
-    with space.scratch_file() as file:
-        header = {**BACKING_OFF, "smoothing": "arpa"}
-        write_model(file, space, vocabulary, [*levels[:-1], top], Tokenizer(), lambda: header)
-        return ModelFile.map(file, "a scratch model")
+    draft = Draft(vocabulary, [*levels[:-1], top], Tokenizer(), FROM_ELSEWHERE.copy)
+    return scratch_model(space, draft)
 
 
 def last_word_scores(model: ModelFile, columns: Sequence[I32]) -> F32:

@@ -14,7 +14,6 @@ from tallygram.model.smoothing.cut_counts import Constants, CutKneserNey
 from tallygram.model.smoothing.interpolation import Setting, missing_counts
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.families import NOT_FOUND, families, find_children
-from tallygram.model.trie.layout import word_scale
 from tallygram.runtime.arrays import F64, I32, I64
 from tallygram.runtime.columns import mapped, of_array
 from tallygram.text.markers import STOP
@@ -71,19 +70,17 @@ def _least(function: Callable[..., float]) -> float:
 
 def _collect(setting: Setting, stream: I32) -> Iterator[_Evidence]:
     space, levels = setting.space, setting.trie.levels(setting.order)
-    scale = word_scale(len(setting.trie.vocabulary.words))
+    words = len(setting.trie.vocabulary.words)
     parent, level = next(levels), next(levels)
     histories = np.zeros(len(stream), np.int64)
     while True:
         longer = next(levels, None)
-        assert parent.offsets is not None
         asked = np.flatnonzero((histories != NOT_FOUND) & (stream != STOP))
         rows = np.full(len(stream), NOT_FOUND)
         rows[asked] = stream[asked]
         if level.order > 1 and len(asked):
             wanted = of_array(histories[asked]), of_array(stream[asked])
-            found = find_children(space, parent.offsets, level.words, *wanted, scale)
-            rows[asked] = found.read(0, len(asked))
+            rows[asked] = find_children(space, parent, level, *wanted, words).read(0, len(asked))
         yield _level_evidence(setting, parent, level, longer, histories, rows)
         if longer is None:
             return

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.model.trie.layout import guide_key
+from tallygram.model.trie.layout import guide_key, word_scale
 from tallygram.runtime.arrays import F64, I32, I64, Out, spans
 from tallygram.runtime.columns import Column, Readable, Workspace
 from tallygram.runtime.intrinsics import (
@@ -158,17 +158,15 @@ def _totals(space: Workspace, values: Readable, step: int) -> I64:
 
 
 def find_children(
-    space: Workspace,
-    offsets: Column,
-    words: Column,
-    parents: Readable,
-    wanted: Readable,
-    scale: int,
-) -> Readable:
+    space: Workspace, above: Any, level: Any, parents: Readable, wanted: Readable, size: int
+) -> Column:
     """The row of each parent's child with the wanted word, or NOT_FOUND.
 
-    `scale` is the `word_scale` of the vocabulary.
+    The parents are rows of `above`, whose `offsets` lead to the `words` of `level`. `size` is the
+    vocabulary's.
     """
+    offsets, words = space.computed(above.offsets, np.int64), space.computed(level.words, np.int32)
+    scale = word_scale(size)
 
     def load(start: int, end: int) -> Visitor:
         first = offsets.at(start)
@@ -187,7 +185,8 @@ def find_children(
 
         return search
 
-    return ask(space, family_windows(space, offsets, 5), load, np.int64, parents, wanted)
+    rows = ask(space, family_windows(space, offsets, 5), load, np.int64, parents, wanted)
+    return space.computed(rows, np.int64)
 
 
 def family_windows(space: Workspace, offsets: Column, row_bytes: int) -> list[Window]:

@@ -147,6 +147,10 @@ class Tokenizer:
         return self.name == "whitespace"
 
     @property
+    def is_verbatim(self) -> bool:
+        return self.is_literal and not self.lowercase
+
+    @property
     def keeps_blank_lines(self) -> bool:
         return self.is_literal and self.split in ("auto", "lines")
 

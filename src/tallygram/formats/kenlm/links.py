@@ -1,0 +1,44 @@
+"""A model's levels in; out, the same with each row tied to its suffix, as KenLM reaches them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from tallygram.model.build.suffixes import suffix_rows
+from tallygram.model.trie.families import inherited
+from tallygram.model.trie.scored_levels import Scored
+from tallygram.runtime.arrays import F32, I32
+from tallygram.runtime.columns import Lazy, Readable, Workspace, mapped, of_array
+from tallygram.runtime.windows import constant
+
+
+class Linked(NamedTuple):
+    firsts: Readable  # each row's first word, by KenLM's id
+    suffixes: Readable  # its row in the order below; for a unigram, 0
+    probabilities: Readable
+    backoffs: Readable | None  # -0.0 for a dead end
+
+
+def linked(space: Workspace, levels: Sequence[Scored], ids: I32) -> Iterator[Linked]:
+    """`ids` is KenLM's id for each of ours."""
+    firsts, root = of_array(ids), constant(len(ids), 0, np.int64)
+    for level, suffixes in zip(levels, chain([root], suffix_rows(space, levels)), strict=True):
+        probabilities = mapped(lambda log10: np.minimum(log10, np.float32(0)), level.probabilities)
+        yield Linked(firsts, suffixes, probabilities, _flagged_backoffs(level))
+        if level.offsets is not None:
+            firsts = inherited(space, level.offsets, firsts)
+
+
+def _flagged_backoffs(level: Scored) -> Readable | None:
+    backoffs, offsets = level.backoffs, level.offsets
+    if backoffs is None or offsets is None:
+        return None
+
+    def read(start: int, end: int) -> F32:
+        values, bounds = backoffs.read(start, end) + np.float32(0), offsets.read(start, end + 1)
+        is_dead_end = (values == 0) & (bounds[1:] == bounds[:-1])
+        return (values.view(np.uint32) | (is_dead_end.astype(np.uint32) << 31)).view(np.float32)
+
+    return Lazy(level.size, read)
