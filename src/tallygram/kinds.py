@@ -59,7 +59,7 @@ def kind_of(path: str) -> Kind:
             return Kind.OTHER if is_read_in_place else kind
     # A folder whose replacement was interrupted lies beside its name.
     elif is_remote(path) or os.path.isdir(path) or beside(path, "new").is_dir():
-        return Kind.STORE if is_store(path) else Kind.INDEX if _is_index(path) else Kind.FOLDER
+        return Kind.STORE if is_store(path) else Kind.INDEX if is_index(path) else Kind.FOLDER
     return Kind.OTHER
 
 
@@ -77,7 +77,7 @@ def is_store(folder: str) -> bool:
     return _names_format(f"{folder}/{MANIFEST}", STORE_FORMAT)
 
 
-def _is_index(folder: str) -> bool:
+def is_index(folder: str) -> bool:
     """Either sign will do, so that a damaged index is reported as one."""
     manifest = f"{folder}/{INDEX_MANIFEST}"
     return os.path.isfile(manifest) and (

@@ -77,7 +77,7 @@ def test_lookup_equals_the_stores(option):
     with mock.patch("tallygram.index.patterns.BATCH_RANGES", 200):
         for pattern in patterns:
             for top in 3, None:
-                expected = store.lookup_table(pattern, top, **option).fetchall()
+                expected = store.lookup_rows(pattern, top, **option)
                 found = index.lookup_rows(pattern, top, **option)
                 assert [row[:2] for row in found] == [row[:2] for row in expected]
                 assert [row[2] for row in found] == pytest.approx([row[2] for row in expected])
@@ -270,7 +270,7 @@ def test_only_our_own_folder_is_replaced_and_only_by_a_whole_index():
     assert tallygram.index.open("index").count("it go") == 3
     assert sorted(path.name for path in Path().iterdir()) == ["index", "text.txt"]
     Path("index/notes.txt").write_text("mine")
-    with pytest.raises(TallygramError, match="will not be replaced"):
+    with pytest.raises(TallygramError, match="would delete notes.txt"):
         indexed(TOY)
 
 

@@ -134,7 +134,7 @@ def test_a_store_of_many_pages_is_prepared_on_disk_and_read_through_a_tiny_cache
     assert store.count_batch(asked).tolist() == expected
     assert store.model().score_batch([as_text(sentences[:90])]).tolist() == scores
     assert [store.lookup(p, None, words_only=only) for p, only in patterns] == matches
-    assert store.lookup_table("w1 *").fetchall() == store.lookup_rows("W1 *", ignore_case=True)
+    assert store.lookup_rows("w1 *") == store.lookup_rows("W1 *", ignore_case=True)
 
 
 def test_a_dated_google_import_is_read_by_its_own_spellings_both_ways():

@@ -168,7 +168,7 @@ def test_bins_pool_counts_and_words(store):
     ]
     for phrase in "tea", "is hot":
         (row,) = store.trend(phrase, bin=10).table()
-        assert row[3:] == pytest.approx(store.lookup_table(phrase).fetchall()[0][1:])
+        assert row[3:] == pytest.approx(store.lookup_rows(phrase)[0][1:])
 
 
 def test_a_choice_is_summed_over_all_of_its_matches():

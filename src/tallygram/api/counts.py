@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterable
-from concurrent.futures import Executor
 from contextlib import nullcontext
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from tallygram.api.store import Store
 from tallygram.counting.additions import DEFAULT_ORDER, add_stores, add_text, reader_for
@@ -13,23 +12,12 @@ from tallygram.counting.divisions import Dividing
 from tallygram.errors import check_range
 from tallygram.providers import PROVIDERS
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Running
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.inputs.passages import as_documents
 from tallygram.text.inputs.reader import Reading
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.tokenizers.tokenizer import Tokenizer
-
-
-class Running(TypedDict, total=False):
-    """The options of every job that writes a store."""
-
-    force: bool
-    memory: int | str | None
-    workers: int | None
-    temp: PathLike | None
-    scheduler: str | None
-    executor: Executor | None
-    progress: bool
 
 
 class CountOptions(Running, Reading, total=False):

@@ -10,15 +10,16 @@ from tallygram.api.model import Model
 from tallygram.api.models import as_model, load
 from tallygram.errors import TallygramError
 from tallygram.filters import ccnet as ccnet_recipe
-from tallygram.filters.corpus import Filtered, FilterJob, filter_files
+from tallygram.filters.corpus import Filtered, filter_files
 from tallygram.filters.criteria import PERPLEXITY, Criteria, ScoreLimits
 from tallygram.filters.quantiles import Shares
 from tallygram.kinds import Kind
 from tallygram.model.query.compiled import CompiledModel
 from tallygram.providers import PROVIDERS
 from tallygram.runtime.arrays import F64
-from tallygram.runtime.budget import worker_count
+from tallygram.runtime.budget import Budget, default_memory, worker_count
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Resources
 from tallygram.text.inputs.reader import Reader, Reading
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -91,9 +92,10 @@ def filter(
         _MIN_TOKENS if min_tokens is None else min_tokens,
     )
     criteria = Criteria(score, len(models), limits, shares, overlap, least, drop_overlap, column)
-    job = FilterJob(shard, force, worker_count(workers), scheduler, executor, progress)
+    budget = Budget(default_memory(), worker_count(workers))
+    job = Resources(budget, force, None, progress, scheduler, executor)
     reader, scoring = Reader.of(shared, **reading), [split, *map(_identity, models)]
-    return filter_files(criteria, reader, as_paths(inputs), os.fspath(output), scoring, job)
+    return filter_files(criteria, reader, as_paths(inputs), os.fspath(output), scoring, shard, job)
 
 
 def _opened(models: list[Model | PathLike], tokenizer: str | None) -> list[Model]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Unpack
 
-from tallygram.api.counts import Running
 from tallygram.api.store import Store
 from tallygram.counting.destination import destination_at
 from tallygram.counting.imports.count_files import import_files
@@ -11,6 +10,7 @@ from tallygram.counting.imports.google_books import Estimate, ShardRequest, impo
 from tallygram.errors import TallygramError, check_range
 from tallygram.formats.google import catalogue
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Running
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.inputs.utf8 import Encoding
 from tallygram.text.inputs.years import parse_years

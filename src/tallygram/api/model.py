@@ -20,12 +20,12 @@ from tallygram.model.smoothing.registry import described
 from tallygram.runtime.arrays import F64
 from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.libraries import pa
 from tallygram.runtime.tasks import parallel_map
 from tallygram.text.inputs import utf8
 from tallygram.text.inputs.passages import Passage, as_documents, from_texts, string_batches
-from tallygram.text.inputs.reader import Reader, Reading
+from tallygram.text.inputs.reader import Reader, Reading, RowReading
 from tallygram.text.inputs.sources import as_paths
-from tallygram.text.inputs.text_rows import RowReading
 from tallygram.text.strings import Strings, not_text
 from tallygram.text.token_ids import tokens_of_ids
 from tallygram.text.tokenizers.scanner import Tokens
@@ -163,8 +163,6 @@ class Model:
 
         Gives an Arrow `RecordBatchReader`: loop over it, or call `read_all` or `read_pandas`.
         """
-        import pyarrow as pa
-
         batches = surprisal_batches(self.predictor, os.fspath(file), split, bos, **reading)
         first = next(batches)
         return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, note
@@ -16,6 +16,7 @@ from tallygram.model.query.predictor import Predictor
 from tallygram.model.smoothing.registry import DEFAULT, OPTIONS, chosen
 from tallygram.providers import PROVIDERS
 from tallygram.runtime.files import PathLike, absolute, display_name, is_remote
+from tallygram.runtime.resources import Working
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -28,15 +29,9 @@ _QUICKLY_COMPILED = 10_000_000
 MOST_COMPILED_ON_THE_SPOT = 50_000_000
 
 
-class Writing(TypedDict, total=False):
-    """The options of every call that writes a model."""
+class Writing(Working, total=False):
+    """The options of every call that writes a model. These two are for a KenLM binary."""
 
-    force: bool
-    memory: int | str | None
-    workers: int | None
-    temp: PathLike | None
-    progress: bool
-    # For a KenLM binary.
     trie: bool
     drop_tokenizer: bool
 

@@ -4,16 +4,16 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, Unpack
 
 from tallygram.errors import TallygramError
 from tallygram.model.smoothing.registry import ALPHA
 from tallygram.runtime.arrays import I64
-from tallygram.runtime.budget import Budget, worker_count
+from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import PathLike
+from tallygram.runtime.resources import Resources, Working
 from tallygram.store.finder import Finder
-from tallygram.store.gaps import LookupRow
-from tallygram.store.handle import Scope, StoreHandle
+from tallygram.store.handle import Search, StoreHandle
 from tallygram.store.queries import Query, named_query
 from tallygram.store.selection import documents_where
 from tallygram.store.tables import PREPARED, Tables, across_swaps
@@ -52,20 +52,11 @@ class Store(StoreHandle):
 
         return finder_of(tables)
 
-    def prepare(
-        self,
-        *,
-        force: bool = False,
-        memory: int | str | None = None,
-        workers: int | None = None,
-        temp: PathLike | None = None,
-        progress: bool = False,
-    ) -> None:
+    def prepare(self, **options: Unpack[Working]) -> None:
         """Add a mapped file that makes look-ups far quicker. With `force`, even if it has one."""
         from tallygram.model.prepared.file import write_prepared
 
-        folder, scratch = self.current.tables.folder, None if temp is None else os.fspath(temp)
-        write_prepared(folder, Budget.of(memory, workers), scratch, force, progress)
+        write_prepared(self.current.tables.folder, Resources.of(**options))
 
     def count(self, ngram: str | Sequence[str]) -> int:
         """How often a phrase, or a list of tokens, occurs; 0 if unseen."""
@@ -88,6 +79,7 @@ class Store(StoreHandle):
     def _counts(self, ngrams: list[str | Sequence[str]], workers: int) -> I64:
         return self.current.counter.counts(ngrams, workers)
 
+    @_across_swaps
     def lookup(
         self,
         pattern: str,
@@ -102,49 +94,15 @@ class Store(StoreHandle):
 
         `where` chooses documents, as in "author=Hardy", and `min_range` of them must have a match.
         """
-        rows = self.lookup_rows(
-            pattern,
-            top,
-            ignore_case=ignore_case,
-            words_only=words_only,
-            where=where,
-            min_range=min_range,
-        )
-        return [(ngram, count) for ngram, count, _ in rows]
+        search = Search(ignore_case, words_only, where, min_range)
+        return [row[:2] for row in self.current.lookup(pattern, top, search, as_list=True)]
 
     @_across_swaps
     def lookup_rows(
-        self,
-        pattern: str,
-        top: int | None = 10,
-        *,
-        ignore_case: bool = False,
-        words_only: bool = False,
-        where: str | None = None,
-        min_range: int = 1,
-        cursor_hook: Callable[[Any], None] | None = None,
-    ) -> list[LookupRow]:
-        """`lookup`, with each n-gram's count per million words too."""
-        return self.current.lookup_rows(
-            pattern, top, ignore_case, words_only, cursor_hook, Scope(where, min_range)
-        )
-
-    @_across_swaps
-    def lookup_table(
-        self,
-        pattern: str,
-        top: int | None = 10,
-        *,
-        ignore_case: bool = False,
-        words_only: bool = False,
-        where: str | None = None,
-        min_range: int = 1,
-        cursor_hook: Callable[[Any], None] | None = None,
-    ) -> "DuckDBPyRelation":
-        """`lookup` as a relation with the columns ngram, count and per_million."""
-        return self.current.lookup(
-            pattern, top, ignore_case, words_only, cursor_hook, Scope(where, min_range)
-        )
+        self, pattern: str, top: int | None = 10, as_list: bool = True, **options: Any
+    ) -> Any:
+        """`lookup`, with counts per million words too. Unless `as_list`, it may be a relation."""
+        return self.current.lookup(pattern, top, Search(**options), as_list)
 
     @_across_swaps
     def concordance(self, pattern: str, top: int | None = 20, **options: Any) -> Any:
@@ -253,12 +211,11 @@ class Store(StoreHandle):
         from tallygram.formats.exports import export_counts
         from tallygram.formats.model_endings import names_model
 
-        path, force = os.fspath(output), options.get("force", False)
-        if names_model(path, force):
+        if names_model(path := os.fspath(output), options.get("force", False)):
             self.build(path, **options)
         else:
-            workers = Budget.of(options.get("memory"), options.get("workers")).workers
-            export_counts(self.current.tables, path, force, workers, options.get("progress", False))
+            working = {name: options[name] for name in options.keys() & Working.__optional_keys__}
+            export_counts(self.current.tables, path, Resources.of(**working))
 
 
 def open(path: PathLike) -> Store:

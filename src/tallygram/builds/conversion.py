@@ -16,7 +16,6 @@ from tallygram.model.file.writer import Draft
 from tallygram.model.query.levels import FROM_ELSEWHERE, draft_of
 from tallygram.model.query.predictor import Predictor
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.columns import Workspace
 from tallygram.runtime.files import absolute, display_name, open_input
 from tallygram.runtime.progress import progress_bar
 from tallygram.text.inputs.utf8 import Encoding
@@ -40,13 +39,14 @@ def convert(
         order = _checked(order, len(file.ngrams), path)
         vocabulary, levels = converted(output.space, file, order, encoding)
     else:
-        vocabulary, levels = _from_arpa(path, decoding, order, output.space, output.progress)
+        vocabulary, levels = _from_arpa(path, decoding, order, output)
     return output.write(Draft(vocabulary, levels, tokenizer, FROM_ELSEWHERE.copy))
 
 
 def _from_arpa(
-    path: str, encoding: Encoding, order: int | None, space: Workspace, progress: bool
+    path: str, encoding: Encoding, order: int | None, output: ModelOutput
 ) -> tuple[Vocabulary, Iterator[Scored]]:
+    space, progress = output.space, output.resources.progress
     with open_input(path) as stream:
         reader = ArpaReader(stream, path, encoding, space)
         order = _checked(order, len(reader.sizes), path)

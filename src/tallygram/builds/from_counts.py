@@ -20,9 +20,9 @@ from tallygram.model.smoothing.registry import METHODS
 from tallygram.model.trie.count_trie import CountTrie
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import I32
-from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, display_name
 from tallygram.runtime.progress import progress_bar
+from tallygram.runtime.resources import Resources
 from tallygram.store.coverage import missing
 from tallygram.store.handle import StoreHandle
 from tallygram.store.manifest import Manifest
@@ -39,7 +39,7 @@ from tallygram.text.vocabulary import BOS, EOS, UNK
 def estimate(
     tables: Tables, recipe: Recipe, tokenizer: Tokenizer, output: ModelOutput
 ) -> Predictor:
-    space, progress = output.space, output.progress
+    space, progress = output.space, output.resources.progress
     order, tune = recipe.order or tables.manifest.order, recipe.tune
     check_orders(tables, order)
     recipe.thresholds(order)
@@ -60,7 +60,7 @@ def estimate(
                 tempfile.TemporaryDirectory(".tallygram-build", ".", space.folder)
             )
 
-        derived = partial(_derived, budget=space.budget, progress=progress)
+        derived = partial(_derived, Resources(space.budget, progress=progress))
         if recipe.years is not None or recipe.where is not None:
             from tallygram.counting.subsets import chosen_parts, subset_counts
 
@@ -122,15 +122,11 @@ def _with_progress(levels: Iterator[Scored], sizes: list[int], shown: bool) -> I
         yield from levels
 
 
-def _derived(
-    stages: Callable[..., Manifest], scratch: str, budget: Budget, progress: bool
-) -> Tables:
+def _derived(resources: Resources, stages: Callable[..., Manifest], scratch: str) -> Tables:
     """A temporary store, which the stages make from another."""
-    from tallygram.counting.jobs import Resources
-    from tallygram.counting.pipeline import write_store
+    from tallygram.counting.destination import Destination
 
-    folder = f"{scratch}/counts"
-    write_store(folder, "derived", stages, Resources(budget, progress=progress), force=False)
+    Destination(folder := f"{scratch}/counts", resources).run("derived", stages)
     return Tables.open(folder)
 
 

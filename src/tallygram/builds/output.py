@@ -2,7 +2,7 @@
 
 import os
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 from tallygram.builds.limits import Prunable, SizeLimits, pruned
 from tallygram.errors import TallygramError, check_range, warn
@@ -28,10 +28,10 @@ from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.levels import FROM_ELSEWHERE, draft_of
 from tallygram.model.query.predictor import Predictor
 from tallygram.model.smoothing.registry import described
-from tallygram.runtime.budget import Budget
 from tallygram.runtime.columns import Workspace
 from tallygram.runtime.files import STDIN, PathLike, absolute, suffix
 from tallygram.runtime.outputs import new_file, new_stream
+from tallygram.runtime.resources import Resources, Working
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 _KENLM_ORDERS = range(2, 7)
@@ -45,24 +45,22 @@ class ModelOutput:
         name: PathLike | None,
         limits: SizeLimits,
         quantize: int | None = None,
-        force: bool = False,
-        memory: int | str | None = None,
-        workers: int | None = None,
-        temp: PathLike | None = None,
-        progress: bool = False,
         trie: bool = False,
         drop_tokenizer: bool = False,
         form: str | BinaryKind | None = None,
+        **working: Unpack[Working],
     ) -> None:
         """With a `form` the output is ARPA, or that kind of KenLM binary, whatever its name."""
+        self.resources = resources = Resources.of(**working)
         self._quantize = None if quantize is None else check_range("quantize", quantize, 4, 16)
         self._name = None if name is None else os.fspath(name)
         chosen, packing = (KENLM, form) if isinstance(form, BinaryKind) else (form, None)
-        self._format = None if self._name is None else checked_format(self._name, force, chosen)
+        self._format = (
+            None if self._name is None else checked_format(self._name, resources.force, chosen)
+        )
         self._packing = packing or kenlm_packing(self._format, quantize, trie)
         self.path = None if self._name is None or self._name == STDIN else absolute(self._name)
-        self._limits, self._temp, self._drop_tokenizer = limits, temp, drop_tokenizer
-        self._budget, self.progress = Budget.of(memory, workers), progress
+        self._limits, self._drop_tokenizer = limits, drop_tokenizer
 
     def check_holds(self, smoothing: str) -> None:
         if self._format in (ARPA, KENLM) and not described(smoothing).has_arpa_form:
@@ -84,10 +82,8 @@ class ModelOutput:
 
     @cached_property
     def space(self) -> Workspace:
-        folder = absolute(self._temp) if self._temp else self.path and os.path.dirname(self.path)
-        if folder:
-            os.makedirs(folder, exist_ok=True)
-        return Workspace(self._budget, folder)
+        folder = self.resources.scratch_folder(self.path and os.path.dirname(self.path))
+        return Workspace(self.resources.budget, folder)
 
     @property
     def is_read_in_place(self) -> bool:
@@ -100,7 +96,7 @@ class ModelOutput:
         if self._limits != SizeLimits():
             if counts is None or self._limits.prune_entropy:
                 counts = EntropyPruner(self.space, scratch_model(self.space, draft))
-            draft = pruned(draft, counts, self._limits, self._size, self.progress)
+            draft = pruned(draft, counts, self._limits, self._size, self.resources.progress)
         if self.path and self._packing:
             return self._write_binary(draft)
         if self.path and self._format == OURS:
@@ -151,7 +147,7 @@ class ModelOutput:
         _warn_of_order(model.order)
         assert self._name is not None
         with new_stream(self._name) as file:
-            write_arpa(model, file, self._name, self._budget.workers, self.progress)
+            write_arpa(model, file, self._name, self.space.workers, self.resources.progress)
 
     def _size(self, draft: Draft) -> int:
         """The bytes that the model would take in the output's format."""

@@ -16,8 +16,8 @@ from typing import IO, Any
 from tallygram.cli.rows import Row, print_rows
 from tallygram.errors import TallygramError, check_choice
 from tallygram.runtime.files import STDIN, absolute
+from tallygram.runtime.libraries import duckdb, pa, pq
 from tallygram.runtime.outputs import check_new_file, new_file
-from tallygram.store.sql import plain_errors
 
 _BATCH_ROWS = 10_000
 _MARK = "tallygram result"
@@ -26,6 +26,8 @@ _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
 
 
 def deliver(relation: Any, style: str, output: str | None, force: bool | None) -> None:
+    from tallygram.store.sql import plain_errors
+
     if relation is None:  # a statement with no result
         return
     with plain_errors():
@@ -54,8 +56,6 @@ def _is_result(path: str, ending: str, columns: list[str]) -> bool:
             with zipfile.ZipFile(path) as book:
                 return _MARK.encode() in book.read("docProps/core.xml")
         if ending == ".parquet":
-            import pyarrow.parquet as pq
-
             return _MARK.encode() in pq.read_metadata(path).metadata
         with open(path, encoding="utf-8", newline="") as file:
             first = file.readline(1 << 25)
@@ -66,12 +66,18 @@ def _is_result(path: str, ending: str, columns: list[str]) -> bool:
     return False
 
 
-def relation_of(columns: list[str], rows: Sequence[Row]) -> Any:
-    import duckdb
-    import pyarrow as pa
-
-    values = [pa.array([row[place] for row in rows]) for place in range(len(columns))]
-    return duckdb.connect().from_arrow(pa.Table.from_arrays(values, columns))
+def deliver_rows(
+    columns: Sequence[str], rows: Any, style: str, output: str | None, force: bool | None
+) -> None:
+    """`rows` are a list, or a relation of these columns."""
+    if not isinstance(rows, list):
+        deliver(rows, style, output, force)
+    elif output in (None, STDIN):
+        print_rows(columns, [rows], style)
+    else:
+        values = [pa.array([row[place] for row in rows]) for place in range(len(columns))]
+        table = pa.Table.from_arrays(values, columns)
+        deliver(duckdb.connect().from_arrow(table), style, output, force)
 
 
 def _batches(relation: Any) -> Iterator[list[Row]]:
@@ -81,9 +87,6 @@ def _batches(relation: Any) -> Iterator[list[Row]]:
 
 
 def _write_parquet(relation: Any, file: IO[bytes]) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     batches = relation.to_arrow_reader(1 << 18)
     # sum() gives a 128-bit integer, which other programs would read as a decimal or a float.
     kinds = zip(batches.schema, map(str, relation.types), strict=True)

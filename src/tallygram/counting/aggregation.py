@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 from tallygram.counting.jobs import Job, Task
 from tallygram.counting.partitions import (
@@ -67,7 +68,7 @@ def aggregate(job: Job, runs: list[Run], output: Output, stage: str = "tables") 
             read = _overlapping(chains, keys, output.prefix_sums)
             call = partial(write_range, read, keys, is_one_run, number, each, job.scratch)
             tasks.append(Task(f"{stage}{each.orders[-1]}-{number}", call, share, _paths(read)))
-    return gathered(job.run("Writing tables", tasks, sum(task.work for task in tasks)), output)
+    return gathered(job.run("Writing tables", tasks), output)
 
 
 def gathered(results: list[Written], output: Output) -> Aggregated:
@@ -116,19 +117,15 @@ def _merged(job: Job, chains: list[Chain], stage: str) -> list[Chain]:
         stage += "-merge"
         size = -(-len(chains) // -(-len(chains) // FAN_IN))
         groups = [chains[start:end] for start, end in spans(len(chains), size)]
-        tasks, owners = [], []
+        tasks: list[list[Task[Chain]]] = [[] for _ in groups]
         for group, ranges in enumerate(_plan_ranges(job, groups, stage)):
             share = _share(groups[group], ranges)
             for number, keys in enumerate(ranges):
                 name, runs = f"{stage}-{group}-{number}", _overlapping(groups[group], keys, False)
                 if runs:
                     call = partial(merge_range, runs, keys, name, job.scratch)
-                    tasks.append(Task(name, call, share, _paths(runs)))
-                    owners.append(group)
-        chains = [[] for _ in groups]
-        results = job.run("Merging runs", tasks, sum(task.work for task in tasks))
-        for group, merged in zip(owners, results, strict=True):
-            chains[group] += merged
+                    tasks[group].append(Task(name, call, share, _paths(runs)))
+        chains = _run_groups(job, "Merging runs", tasks, "rows")
     return chains
 
 
@@ -137,17 +134,19 @@ def _plan_ranges(job: Job, groups: list[list[Chain]], stage: str) -> list[list[K
     weights = [sum(run["weight"] for run in group) for group in runs]
     memory = job.scratch.memory * 4 // 5
     counts = job.remember(f"{stage}-ranges", lambda: [range_count(job, w, memory) for w in weights])
-    tasks, owners = [], []
+    tasks: list[list[Task[list[Sample]]]] = [[] for _ in groups]
     for group, (weight, count) in enumerate(zip(weights, counts, strict=True)):
         for start, end in spans(len(runs[group]) if count > 1 else 0, FAN_IN):
             call = partial(sample_runs, runs[group][start:end], weight // count)
-            tasks.append(Task(f"{stage}-samples-{group}-{start}", call))
-            owners.append(group)
-    samples: list[list[Sample]] = [[] for _ in groups]
-    results = job.run("Choosing partitions", tasks, len(tasks), "tasks")
-    for group, found in zip(owners, results, strict=True):
-        samples[group] += found
+            tasks[group].append(Task(f"{stage}-samples-{group}-{start}", call))
+    samples = _run_groups(job, "Choosing partitions", tasks, "tasks")
     return list(map(choose_ranges, samples, counts))
+
+
+def _run_groups(job: Job, label: str, groups: list[list[Task[Any]]], unit: str) -> list[list[Any]]:
+    """For each group, its tasks' lists joined."""
+    results = iter(job.run(label, [task for group in groups for task in group], unit))
+    return [[item for _ in group for item in next(results)] for group in groups]
 
 
 def range_count(job: Job, weight: int, memory: int) -> int:

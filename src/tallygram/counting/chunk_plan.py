@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tallygram.counting.chunks import Chunk, piece_tokens
 from tallygram.runtime.files import COMPRESSED_SUFFIXES
+from tallygram.runtime.tasks import grouped
 from tallygram.text.inputs.passages import Passage, coalesced
 from tallygram.text.inputs.reader import Part, Reader
 from tallygram.text.inputs.sources import Source
@@ -79,12 +80,9 @@ def _streamed(source: Source, reader: Reader, size: int) -> Iterator[Chunk]:
 
 def dealt(passages: Iterable[Passage], size: int) -> Iterator[Chunk]:
     """Chunks that carry their text. They are smaller, since several wait in memory at once."""
-    chunk = Chunk()
-    for passage in passages:
-        chunk.passages.append(passage)
-        chunk.stored_bytes += len(passage.documents.data) + 8 * len(passage.documents)
-        if chunk.stored_bytes >= size // 2:
-            yield chunk
-            chunk = Chunk()
-    if chunk.passages:
-        yield chunk
+    for group in grouped(passages, _passage_bytes, size // 2):
+        yield Chunk([], group, sum(map(_passage_bytes, group)))
+
+
+def _passage_bytes(passage: Passage) -> int:
+    return len(passage.documents.data) + 8 * len(passage.documents)

@@ -4,33 +4,57 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Unpack
 
-from tallygram.counting.jobs import Job, Resources
-from tallygram.counting.pipeline import write_store
-from tallygram.errors import note
+from tallygram.counting.jobs import Job
+from tallygram.counting.scratch import LostWorkError
+from tallygram.errors import TallygramError, note
 from tallygram.kinds import is_store
-from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, absolute
 from tallygram.runtime.folders import finish_swap
+from tallygram.runtime.resources import Resources, Running
+from tallygram.store.commit import check_destination, publish
+from tallygram.store.manifest import Manifest
 from tallygram.store.tables import Tables
 
 
 class Destination:
-    def __init__(self, folder: str, resources: Resources, force: bool, append: bool) -> None:
+    def __init__(self, folder: str, resources: Resources, append: bool = False) -> None:
         finish_swap(folder)
         self.folder, self.resources = folder, resources
         self.old = [Tables.open(folder)] if append and is_store(folder) else []
         # A folder around the store, to be deleted with it.
         self.temporary: str | None = None
-        self.force = force or bool(self.old)
+        self.force = resources.force or bool(self.old)
         # Is given the job once its settings have been checked, and gives the job to run.
         self.prepare: Callable[[Any], Any] = lambda job: job
 
     def write(self, job: Any, reuse: bool = False) -> None:
-        """`job` is a CountJob or an ImportJob. With `reuse`, its own earlier result will do."""
+        """`job` is a CountJob or an ImportJob."""
         job = self.prepare(job)
-        write_store(self.folder, job.fingerprint(), job.run, self.resources, self.force, reuse)
+        self.run(job.fingerprint(), job.run, reuse)
+
+    def run(self, fingerprint: str, stages: Callable[[Job], Manifest], reuse: bool = False) -> None:
+        """Run the stages, or what is left of them, and publish.
+
+        With `reuse`, a store that this very job wrote is left as it is.
+        """
+        folder, resources = self.folder, self.resources
+        # A job killed just after publishing has only its tidying left.
+        if (reuse or Job.was_interrupted(folder, resources)) and _written_by(folder) == fingerprint:
+            Job.tidy(folder, resources)
+            return
+        check_destination(folder, self.force)
+        with Job.start(folder, fingerprint, resources) as job:
+            try:
+                manifest = stages(job)
+            except LostWorkError:
+                if not job.is_resumed:
+                    raise
+                job.restart()
+                manifest = stages(job)
+            check_destination(folder, self.force)
+            publish(manifest, job.staging, folder)
 
     def leave(self, unit: str) -> None:
         note(f"Every {unit} is already in the store; nothing was added.")
@@ -39,25 +63,26 @@ class Destination:
 
 @contextmanager
 def destination_at(
-    output: PathLike | None,
-    append: bool = False,
-    /,
-    force: bool = False,
-    memory: int | str | None = None,
-    workers: int | None = None,
-    **others: Any,
+    output: PathLike | None, append: bool = False, /, **running: Unpack[Running]
 ) -> Iterator[Destination]:
     """Locks `output` against other jobs; without one, makes a temporary folder."""
-    resources = Resources(Budget.of(memory, workers), **others)
+    resources = Resources.of(**running)
     if output is not None:
         with Job.lock(absolute(output), resources):
-            yield Destination(absolute(output), resources, force, append)
+            yield Destination(absolute(output), resources, append)
         return
     parent = absolute(tempfile.mkdtemp(prefix="tallygram-", dir=resources.temp))
     try:
-        destination = Destination(f"{parent}/counts", resources, force, append)
+        destination = Destination(f"{parent}/counts", resources, append)
         destination.temporary = parent
         yield destination
     except BaseException:
         shutil.rmtree(parent, ignore_errors=True)
         raise
+
+
+def _written_by(folder: str) -> str | None:
+    try:
+        return Tables.open(folder).manifest.job
+    except TallygramError:
+        return None

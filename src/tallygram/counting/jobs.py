@@ -12,36 +12,24 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from tallygram.counting.scratch import Scratch
 from tallygram.errors import TallygramError, note
-from tallygram.runtime.budget import Budget
 from tallygram.runtime.cluster import TaskPool, task_pool
 from tallygram.runtime.files import PathLike, absolute, is_remote
 from tallygram.runtime.folders import private_folder
 from tallygram.runtime.outputs import beside, sole_writer
 from tallygram.runtime.progress import progress_bar
+from tallygram.runtime.resources import Resources
 from tallygram.store.commit import discard_generation
 
 _Result = TypeVar("_Result")
 # Of the tasks and their files. Work that another version left is not carried on.
-_VERSION = 3
-
-
-@dataclass(frozen=True)
-class Resources:
-    """Where a job runs. None of it changes the rows."""
-
-    budget: Budget
-    temp: PathLike | None = None
-    scheduler: str | None = None
-    executor: Executor | None = None
-    progress: bool = False
+_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -51,15 +39,15 @@ class Task(Generic[_Result]):
     work: int = 1
     # Scratch files that can go once every task that lists them has finished.
     consumes: Sequence[str] = ()
+    # It is called on the job's own thread, since it spreads its work itself.
+    in_turn: bool = False
 
 
 class Job:
     def __init__(self, output: str, fingerprint: str, resources: Resources) -> None:
         self.output, self.fingerprint, self.progress = output, fingerprint, resources.progress
         self.workers, self.memory = resources.budget.workers, resources.budget.usable
-        self._resources = resources
-        # Tasks run on threads of this process, and so can share its memory.
-        self.is_local = resources.executor is None and resources.scheduler is None
+        self.is_local = resources.is_local
         self._home = _home(output, resources.temp)
         name = f".{Path(output).name}-{digest(output)}.tallygram-runs"
         runs = Path(absolute(resources.temp), name) if resources.temp else self._home / "runs"
@@ -76,7 +64,7 @@ class Job:
         job = cls(output, fingerprint, resources)
         job._resume()
         try:
-            with task_pool(job.workers, resources.scheduler, resources.executor) as job._pool:
+            with task_pool(resources) as job._pool:
                 job.workers = job._pool.workers
                 yield job
         except TallygramError:
@@ -116,50 +104,38 @@ class Job:
         self,
         label: str,
         tasks: Iterable[Task[_Result]],
-        total: int | None = None,
         unit: str = "rows",
-        in_turn: bool = False,
+        total: int | None = None,
     ) -> list[_Result]:
-        """The results in order. Tasks that consume files must come as a list.
+        """The results in order. Tasks that consume files come as a list, which needs no `total`."""
+        listed = tasks if isinstance(tasks, list) else []
+        readers = Counter(path for task in listed for path in task.consumes)
+        total, names = total or sum(task.work for task in listed) or None, list[str]()
 
-        `in_turn` calls them one by one on this thread, for tasks that spread their own work.
-        """
-        readers = Counter(p for t in tasks for p in t.consumes) if isinstance(tasks, list) else None
-        names: list[str] = []
-        running: dict[Future[_Result], Task[_Result]] = {}
-        with progress_bar(label, total, unit, self.progress) as advance:
+        def finish(task: Task[_Result]) -> None:
+            advance(task.work)
+            readers.subtract(task.consumes)
+            for path in (path for path in task.consumes if readers[path] == 0):
+                with suppress(OSError):
+                    os.unlink(path)
 
-            def finish(task: Task[_Result]) -> None:
-                advance(task.work)
-                for path in task.consumes if readers else ():
-                    readers[path] -= 1  # type: ignore[index]
-                    if not readers[path]:  # type: ignore[index]
-                        with suppress(OSError):
-                            os.unlink(path)
+        def for_the_pool() -> Iterator[tuple[Task[_Result], Callable[[], _Result]]]:
+            for task in tasks:
+                names.append(task.name)
+                if task.in_turn:
+                    self.remember(task.name, task.call)
+                if task.name in self._finished:
+                    finish(task)
+                else:
+                    yield task, task.call
 
-            def collect(most_running: int) -> None:
-                while len(running) > most_running:
-                    # Failures last, so that what finished beside one is not done again.
-                    done = self._pool.finished(running)
-                    for future in sorted(done, key=lambda each: each.exception() is not None):
-                        task = running.pop(future)
-                        self._record(task.name, future.result())
-                        finish(task)
-
-            try:
-                for task in tasks:
-                    names.append(task.name)
-                    if task.name in self._finished:
-                        finish(task)
-                    elif in_turn:
-                        self._record(task.name, task.call())
-                        finish(task)
-                    else:
-                        running[self._pool.executor.submit(task.call)] = task
-                        collect(self.workers + self.workers // 4)
-                collect(0)
-            finally:
-                self._pool.cancel(running)
+        with (
+            progress_bar(label, total, unit, self.progress) as advance,
+            closing(self._pool.results(for_the_pool())) as results,
+        ):
+            for task, result in results:
+                self._record(task.name, result)
+                finish(task)
         return [self._finished[name] for name in names]
 
     def discard(self) -> None:

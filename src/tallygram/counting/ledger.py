@@ -16,13 +16,13 @@ from tallygram.counting.jobs import Job, Task
 from tallygram.errors import TallygramError
 from tallygram.runtime.files import checksum, display_name, is_remote, open_raw, printable
 from tallygram.runtime.outputs import write_whole
+from tallygram.runtime.tasks import grouped
 from tallygram.store.manifest import TableFile
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Source
 from tallygram.text.strings import Strings, as_arrow, as_numpy
 
-_FILES_PER_TASK = 20_000
-_BYTES_PER_TASK = 4 << 30
+_BYTES_PER_TASK, _FILE_BYTES = 4 << 30, 200_000
 # Files on an object store are not fetched again just for a checksum; their date stands in.
 _NO_CHECKSUM = -1
 
@@ -72,25 +72,13 @@ def record_sources(
     old = [tables.path(file) for tables in stores for file in tables.manifest.table("sources")]
 
     def tasks() -> Iterator[Task[dict[str, Any]]]:
-        batches: Iterable[str | list[Source]] = chain(old, _batches(sources))
-        for number, batch in enumerate(batches):
+        files = (source for source in sources if source.size is not None)
+        new = grouped(files, lambda source: (source.size or 0) + _FILE_BYTES, _BYTES_PER_TASK)
+        for number, batch in enumerate(chain[str | list[Source]](old, new)):
             path = f"sources/part-{number:06}-{job.generation}.parquet"
             yield Task(f"sources-{number}", partial(_write, batch, job.staging, path))
 
-    return [TableFile(**file) for file in job.run("Noting sources", tasks(), unit="tasks")]
-
-
-def _batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
-    batch, size = [], 0
-    for source in sources:
-        if source.size is not None:
-            batch.append(source)
-            size += source.size
-            if len(batch) == _FILES_PER_TASK or size >= _BYTES_PER_TASK:
-                yield batch
-                batch, size = [], 0
-    if batch:
-        yield batch
+    return [TableFile(**file) for file in job.run("Noting sources", tasks(), "tasks")]
 
 
 def _write(sources: str | list[Source], folder: str, path: str) -> dict[str, Any]:

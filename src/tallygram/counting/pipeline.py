@@ -13,16 +13,15 @@ from typing import Any
 from tallygram.counting.aggregation import Aggregated, aggregate, gathered
 from tallygram.counting.chunk_plan import chunk_bytes, dealt, plan_chunks, text_bytes
 from tallygram.counting.chunks import Chunk, Counting, TextPiece, Tokenised, tokenise_chunk
-from tallygram.counting.divisions import Divided, Dividing, divide
-from tallygram.counting.jobs import Job, Resources, Task, digest
+from tallygram.counting.divisions import Dividing, divide
+from tallygram.counting.jobs import Job, Task, digest
 from tallygram.counting.ledger import record_sources
-from tallygram.counting.scratch import ArrayFile, LostWorkError
+from tallygram.counting.scratch import ArrayFile
 from tallygram.counting.store_runs import table_runs, whole_store_runs
 from tallygram.counting.table_files import Output
 from tallygram.counting.text_runs import plan_runs, text_runs, text_tables
 from tallygram.errors import TallygramError
 from tallygram.runtime.files import printable
-from tallygram.store.commit import check_destination, publish
 from tallygram.store.manifest import Manifest, TableFile, Totals
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.passages import Passage
@@ -105,7 +104,8 @@ class CountJob:
 
     def run(self, job: Job) -> Manifest:
         order, old = self.counting.order, [tables.manifest for tables in self.stores]
-        counted = job.run("Reading text", self._chunk_tasks(job), self._total_bytes, "B")
+        size = self.survey.stored_bytes if self.passages is None else None
+        counted = job.run("Reading text", self._chunk_tasks(job), "B", size)
         pieces = [piece for chunk in counted for piece in chunk["pieces"]]
         if not old and not any(piece["tokens"] for piece in pieces):
             raise _no_text()
@@ -118,8 +118,8 @@ class CountJob:
         )
         files, numbers = [], []
         if self.dividing:
-            task = Task[Divided]("parts", partial(divide, job, self.dividing, pieces, self.stores))
-            (divided,) = job.run("Listing documents", [task], 1, "tasks", in_turn=True)
+            call = partial(divide, job, self.dividing, pieces, self.stores)
+            (divided,) = job.run("Listing documents", [Task("parts", call, in_turn=True)], "tasks")
             division = replace(self.dividing.division, columns=divided["columns"])
             output = replace(output, division=division, years=divided["years"])
             files, numbers = [TableFile(**divided["file"])], divided["numbers"]
@@ -174,10 +174,6 @@ class CountJob:
             "dated_by": given if reader.is_dated or not old else old[0].get("dated_by", given),
         }
 
-    @property
-    def _total_bytes(self) -> int | None:
-        return self.survey.stored_bytes if self.passages is None else None
-
     def _chunk_tasks(self, job: Job) -> Iterator[Task[Tokenised]]:
         chunks = (
             self.survey.chunks(job, self.counting.reader)
@@ -192,39 +188,3 @@ class CountJob:
 
 def _no_text() -> TallygramError:
     return TallygramError("the input is empty: it has no words to count")
-
-
-def write_store(
-    folder: str,
-    fingerprint: str,
-    stages: Callable[[Job], Manifest],
-    resources: Resources,
-    force: bool,
-    reuse: bool = False,
-) -> None:
-    """Run the stages, or what is left of them, and publish. The caller holds `Job.lock`.
-
-    With `reuse`, a store that this very job wrote is left as it is.
-    """
-    # A job killed just after publishing has only its tidying left.
-    if (reuse or Job.was_interrupted(folder, resources)) and _written_by(folder) == fingerprint:
-        Job.tidy(folder, resources)
-        return
-    check_destination(folder, force)
-    with Job.start(folder, fingerprint, resources) as job:
-        try:
-            manifest = stages(job)
-        except LostWorkError:
-            if not job.is_resumed:
-                raise
-            job.restart()
-            manifest = stages(job)
-        check_destination(folder, force)
-        publish(manifest, job.staging, folder)
-
-
-def _written_by(folder: str) -> str | None:
-    try:
-        return Tables.open(folder).manifest.job
-    except TallygramError:
-        return None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,19 @@ _PART_COLUMNS = {
 }
 
 
+class _StoreFile(NamedTuple):
+    """What one task reads, and the name of what it writes."""
+
+    tables: Tables
+    file: TableFile
+    name: str
+    scratch: Scratch
+    renamed: Renamed
+
+    def written(self, rows: Rows, number: int | str) -> Run:
+        return write_run(f"{self.scratch.folder}/{self.name}-{number}.run", rows)
+
+
 def whole_store_runs(
     job: Job, stores: Sequence[Tables], order: int, renamed: Renamed = None
 ) -> list[Run]:
@@ -40,44 +54,29 @@ def whole_store_runs(
     Those are the rows of the top order, and the shorter ones that end a sentence. Each of these
     is the tail of a top row or of a whole short sentence, so little else need be read.
     """
-    tasks = []
-    for index, tables in enumerate(stores):
-        bare = _bare(tables)
-        for length in range(min(order, 2), order + 1):
-            for number, file in enumerate(tables.manifest.table(f"ngrams{length}")):
-                if length == order or file.first[:1] <= [BOS] <= file.last[:1]:
-                    name = f"store-{index}-{length}-{number}"
-                    call = partial(
-                        _file_runs, bare, file, length, order, name, job.scratch, renamed
-                    )
-                    tasks.append(Task(name, call, file.rows))
-    results = job.run("Reading counts", tasks, sum(task.work for task in tasks))
+    tasks = [
+        Task(source.name, partial(_file_runs, source, order), source.file.rows)
+        for _, source in _files(job, stores, "ngrams", range(min(order, 2), order + 1), renamed)
+        if len(first := source.file.first) == order or first[:1] <= [BOS] <= source.file.last[:1]
+    ]
+    results = job.run("Reading counts", tasks)
     return [run for kind in zip(*results, strict=True) for runs in kind for run in runs]
 
 
-def _file_runs(
-    tables: Tables,
-    file: TableFile,
-    length: int,
-    order: int,
-    name: str,
-    scratch: Scratch,
-    renamed: Renamed,
-) -> tuple[list[Run], list[Run]]:
+def _file_runs(source: _StoreFile, order: int) -> tuple[list[Run], list[Run]]:
     tops: list[Run] = []
+    length = len(source.file.first)
     tails: list[Rows] = []
-    for words, ids, (counts,) in _read_file(tables, file, ["count"], renamed):
+    for words, ids, (counts,) in _read_file(source, ["count"]):
         bos, eos = (bisect_left(range(len(words)), m.encode(), key=words.raw) for m in (BOS, EOS))
         if length == order:
-            path = f"{scratch.folder}/{name}-{len(tops)}.run"
             rows = Rows.of_ids(words, order, ids, counts)
-            tops.append(write_run(path, _resorted(rows) if renamed else rows))
+            tops.append(source.written(_resorted(rows) if source.renamed else rows, len(tops)))
         ends = np.flatnonzero((ids[-1] == eos) & ((ids[0] == bos) | (length == order)))
         tails += _tails(words, [column[ends] for column in ids], counts[ends], order)
     if not any(map(len, tails)):
         return tops, []
-    summed = sum_rows(Rows.joined(tails), scratch)
-    return tops, [write_run(f"{scratch.folder}/{name}.run", summed)]
+    return tops, [source.written(sum_rows(Rows.joined(tails), source.scratch), "tails")]
 
 
 def _resorted(rows: Rows) -> Rows:
@@ -104,31 +103,16 @@ def table_runs(
     `numbers` has, for each store, the new number of each part, or -1 to leave it out.
     """
     tasks = []
-    for index, tables in enumerate(stores):
-        new = numbers[index] if numbers else None
-        for length in range(1, order + 1):
-            for number, file in enumerate(tables.manifest.table(f"{kind}{length}")):
-                name = f"store-{index}-{kind}{length}-{number}"
-                call = partial(
-                    _plain_runs, _bare(tables), file, new, as_totals, name, job.scratch, renamed
-                )
-                tasks.append(Task(name, call, file.rows))
-    results = job.run("Reading counts", tasks, sum(task.work for task in tasks))
-    return [run for runs in results for run in runs]
+    for index, source in _files(job, stores, kind, range(1, order + 1), renamed):
+        call = partial(_plain_runs, source, numbers[index] if numbers else None, as_totals)
+        tasks.append(Task(source.name, call, source.file.rows))
+    return [run for runs in job.run("Reading counts", tasks) for run in runs]
 
 
-def _plain_runs(
-    tables: Tables,
-    file: TableFile,
-    new: ArrayFile | None,
-    as_totals: bool,
-    name: str,
-    scratch: Scratch,
-    renamed: Renamed,
-) -> list[Run]:
-    runs, order = list[Run](), len(file.first)
-    numbers = ["count", *_PART_COLUMNS[file.table.rstrip("0123456789")]]
-    for words, ids, (counts, *parts) in _read_file(tables, file, numbers, renamed):
+def _plain_runs(source: _StoreFile, new: ArrayFile | None, as_totals: bool) -> list[Run]:
+    runs, order = list[Run](), len(source.file.first)
+    numbers = ["count", *_PART_COLUMNS[source.file.table.rstrip("0123456789")]]
+    for words, ids, (counts, *parts) in _read_file(source, numbers):
         rows = Rows.of_ids(words, order, ids, counts)
         if new:
             parts[0] = mapped_arrays(new)[0].take(parts[0])
@@ -137,18 +121,19 @@ def _plain_runs(
         elif parts:
             rows = rows.in_parts(parts[0], parts[1] if parts[1:] else np.ones_like(counts))
             if new and not rows.is_summed():
-                rows = sum_rows(rows, scratch)
-        elif renamed:
+                rows = sum_rows(rows, source.scratch)
+        elif source.renamed:
             rows = _resorted(rows)
         if len(rows):
-            runs.append(write_run(f"{scratch.folder}/{name}-{len(runs)}.run", rows))
+            runs.append(source.written(rows, len(runs)))
     return runs
 
 
 def _read_file(
-    tables: Tables, file: TableFile, numbers: list[str], renamed: Renamed
+    source: _StoreFile, numbers: list[str]
 ) -> Iterator[tuple[Strings, list[np.ndarray], list[np.ndarray]]]:
     """For each stretch of rows: its sorted words, each column's ids among them, and the numbers."""
+    tables, file, _, _, renamed = source
     names = word_columns(len(file.first))
 
     # A function, so that its working copies are freed before the caller makes its own.
@@ -169,9 +154,15 @@ def _read_file(
         yield stretch(groups)
 
 
-def _bare(tables: Tables) -> Tables:
-    """Without its long lists, the manifest is small enough to send with every task."""
-    return replace(
-        tables,
-        manifest=replace(tables.manifest, files=[], year_totals=[], year_words=[], google=None),
-    )
+def _files(
+    job: Job, stores: Sequence[Tables], kind: str, orders: range, renamed: Renamed
+) -> Iterator[tuple[int, _StoreFile]]:
+    """Each file of these tables, with its store's number."""
+    for index, tables in enumerate(stores):
+        # Without its long lists, the manifest is small enough to send with every task.
+        short = replace(tables.manifest, files=[], year_totals=[], year_words=[], google=None)
+        bare = replace(tables, manifest=short)
+        for table in (f"{kind}{order}" for order in orders):
+            for number, file in enumerate(tables.manifest.table(table)):
+                name = f"store-{index}-{table}-{number}"
+                yield index, _StoreFile(bare, file, name, job.scratch, renamed)

@@ -8,9 +8,9 @@ import uuid
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tallygram.counting.scratch import Scratch
+from tallygram.runtime.libraries import duckdb, pa
 from tallygram.store.rows import Rows, too_large
 from tallygram.text.strings import as_arrow, as_numpy
 
@@ -64,9 +64,7 @@ def sum_rows(rows: Rows, scratch: Scratch, is_last: bool = True) -> Rows:
     return summed.in_parts(*parts) if parts else summed
 
 
-def _answer(query: str, columns: dict[str, np.ndarray], scratch: Scratch) -> pa.Table:
-    import duckdb
-
+def _answer(query: str, columns: dict[str, np.ndarray], scratch: Scratch) -> Any:
     table = pa.table({name: as_arrow(column) for name, column in columns.items()})
     connection = _connection(scratch)
     # A bare stream, because handing DuckDB the table makes it import pandas.
@@ -81,8 +79,6 @@ def _answer(query: str, columns: dict[str, np.ndarray], scratch: Scratch) -> pa.
 
 def _connection(scratch: Scratch) -> Any:
     """Each thread keeps its own, since opening one takes as long as summing 100,000 rows."""
-    import duckdb
-
     if getattr(_own, "scratch", None) != scratch:
         settings: dict = {
             "threads": 1,

@@ -79,7 +79,7 @@ def _read_each(
     ) -> list[_Result]:
         read = reading(SortedText(plan, job.workers), slices)
         tasks = [Task(f"{name}-{number}", partial(read, number)) for number in range(slices)]
-        return job.run(label, tasks, slices, "slices")
+        return job.run(label, tasks, "slices")
 
     counts = job.remember("slices", lambda: [_slice_count(job, plan) for plan in plans])
     tasks = []
@@ -87,12 +87,12 @@ def _read_each(
         name, pieces = f"run-{number}", work[0].pieces
         call = partial(together, name, *work) if job.is_local else partial(_alone, *work)
         paths = [piece["file"]["path"] for piece in pieces]
-        tasks.append(Task(name, call, sum(piece["tokens"] for piece in pieces), paths))
+        tasks.append(
+            Task(name, call, sum(piece["tokens"] for piece in pieces), paths, job.is_local)
+        )
         if not job.has_finished(name) and len(pieces) > 1 and _weight(pieces) > 1.5 * _room(job):
             raise LostWorkError("the earlier run was planned for more memory")
-    total = sum(task.work for task in tasks)
-    results = job.run("Counting", tasks, total, "tokens", in_turn=job.is_local)
-    return [result for run in results for result in run]
+    return [result for run in job.run("Counting", tasks, "tokens") for result in run]
 
 
 def _alone(plan: RunPlan, reading: _Reading[_Result], slices: int) -> list[_Result]:

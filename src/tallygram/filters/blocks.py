@@ -12,14 +12,15 @@ from itertools import chain
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from tallygram.errors import TallygramError
 from tallygram.filters.criteria import Verdict
 from tallygram.runtime import files
 from tallygram.runtime.cells import tsv_cell
 from tallygram.runtime.files import STDIN, display_name
+from tallygram.runtime.libraries import pa, pq
 from tallygram.runtime.outputs import compressor
+from tallygram.runtime.tasks import grouped
 from tallygram.text.inputs import records, utf8
 from tallygram.text.inputs.json_arrays import array_items, is_json_array
 from tallygram.text.inputs.reader import Reader
@@ -196,16 +197,10 @@ def write(copy: Copy, pieces: Iterator[Any], target: IO[bytes]) -> None:
     if copy.kind != "parquet":
         target.writelines(pieces)
         return
-    import pyarrow.parquet as pq
-
-    waiting = [next(pieces)]
-    with pq.ParquetWriter(target, waiting[0].schema, compression="zstd") as writer:
-        for batch in pieces:
-            if sum(held.nbytes for held in waiting) >= _GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(waiting))
-                waiting = []
-            waiting.append(batch)
-        writer.write_table(pa.Table.from_batches(waiting))
+    first = next(pieces)
+    with pq.ParquetWriter(target, first.schema, compression="zstd") as writer:
+        for batches in grouped(chain([first], pieces), lambda batch: batch.nbytes, _GROUP_BYTES):
+            writer.write_table(pa.Table.from_batches(batches))
 
 
 def _into_object(line: bytes, key: bytes, value: Any) -> bytes:

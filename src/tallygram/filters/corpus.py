@@ -12,7 +12,6 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -21,14 +20,16 @@ from typing import Any, NamedTuple
 from tallygram.errors import TallygramError, note
 from tallygram.filters.blocks import BlockCodec, Copy
 from tallygram.filters.criteria import Criteria
-from tallygram.filters.outputs import check_output, content, receipt_of, status
-from tallygram.filters.passes import Passes, digest, grouped
+from tallygram.filters.outputs import check_output
+from tallygram.filters.passes import Passes, digest
 from tallygram.filters.quantiles import Cuts
 from tallygram.runtime.cluster import task_pool
-from tallygram.runtime.files import STDIN, absolute, display_name, is_remote
+from tallygram.runtime.files import STDIN, absolute, content, display_name, is_remote, status
 from tallygram.runtime.outputs import write_whole
 from tallygram.runtime.progress import Advance, progress_bar
-from tallygram.runtime.tasks import parallel_map
+from tallygram.runtime.resources import Resources
+from tallygram.runtime.tasks import grouped, parallel_map
+from tallygram.text.inputs.own_outputs import Receipt
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import Source
 
@@ -48,32 +49,20 @@ class Filtered(NamedTuple):
     unscored_files: int = 0
 
 
-class FilterJob(NamedTuple):
-    """Where and when files are filtered. None of it changes what is written."""
-
-    shard: str | tuple[int, int] | None
-    force: bool
-    workers: int
-    scheduler: str | None
-    executor: Executor | None
-    progress: bool
-
-
 def filter_files(
     criteria: Criteria,
     reader: Reader,
     paths: list[str],
     target: str,
     scoring: list[Any],
-    job: FilterJob,
+    shard: str | tuple[int, int] | None,
+    job: Resources,
 ) -> Filtered:
     """`scoring` is whatever tells these models, and their way of scoring, from others."""
     codec = BlockCodec(reader.text_column or "text", reader.encoding, criteria.fields)
     sources, ranks = list(reader.walk(paths)), criteria.shares.are_asked
     is_one_file = len(paths) == 1 and sources[0].path in (paths[0], absolute(paths[0]))
-    is_lone = is_one_file and not (
-        job.shard or os.path.isdir(target) or target[-1:] in "/" + os.sep
-    )
+    is_lone = is_one_file and not (shard or os.path.isdir(target) or target[-1:] in "/" + os.sep)
     target = target if target == STDIN else absolute(target)
     named = [(sources[0], target)] if is_lone else _named(sources, target)
     planned = [Copy.of(n, source, path, reader) for n, (source, path) in enumerate(named)]
@@ -85,7 +74,7 @@ def filter_files(
     index = criteria.index and (criteria.index.fingerprint, criteria.min_tokens)
     choices = criteria.limits, criteria.shares, criteria.fields, index, criteria.drops_overlap
     passes = Passes(criteria, codec, scores, digest(scores, choices, corpus), None)
-    own = copies = _sharded(planned, job.shard)
+    own = copies = _sharded(planned, shard)
     with ExitStack() as stack:
         if is_lone:
             if target != STDIN:
@@ -145,7 +134,7 @@ def _unfinished(planned: list[Copy], own: list[Copy], passes: Passes, force: boo
 
     It looks at every shard's files, so that a folder is never filtered two ways unnoticed.
     """
-    receipts = list(_each(lambda copy: receipt_of(copy.path), planned))
+    receipts = list(_each(lambda copy: Receipt.of(copy.path), planned))
 
     def is_done(copy: Copy) -> bool:
         found, receipt, source = status(copy.path), receipts[copy.number], copy.source
@@ -190,21 +179,18 @@ def _cuts(planned: list[Copy], passes: Passes) -> Cuts | int:
 
 
 @contextmanager
-def _runner(job: FilterJob) -> Iterator[_Run]:
-    is_local = job.scheduler is None and job.executor is None
-    with task_pool(job.workers, job.scheduler, job.executor) as pool:
+def _runner(job: Resources) -> Iterator[_Run]:
+    with task_pool(job) as pool:
 
         def run(label: str, work: _Pass, passes: Passes, copies: list[Copy]) -> Counter[str]:
             with progress_bar(label, None, " documents", job.progress) as advance:
-                if is_local:
-                    return work(passes, copies, job.workers, advance)
+                if job.is_local:
+                    return work(passes, copies, pool.workers, advance)
                 share = min(sum(map(_weight, copies)) // (4 * pool.workers), _TASK_BYTES)
                 # The number keeps a worker from reusing the model of an earlier job.
                 sent, tally = pickle.dumps((uuid.uuid4(), passes)), Counter[str]()
-                tasks = (
-                    partial(_task, work, sent, some) for some in grouped(copies, _weight, share)
-                )
-                for done in pool.results(tasks):
+                groups, task = grouped(copies, _weight, share), partial(_task, work, sent)
+                for _, done in pool.results((some, partial(task, some)) for some in groups):
                     tally.update(done)
                     advance(done["documents"])
                 return tally

@@ -11,54 +11,25 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import IO
 
 from tallygram.runtime import files
-from tallygram.runtime.files import STDIN, filesystem, is_remote
-from tallygram.runtime.outputs import check_new_file, check_replaceable, new_stream, write_whole
+from tallygram.runtime.files import STDIN, filesystem, is_remote, status
+from tallygram.runtime.libraries import fs
+from tallygram.runtime.outputs import (
+    check_new_file,
+    check_replaceable,
+    hidden,
+    new_stream,
+    write_whole,
+)
 from tallygram.text.inputs.own_outputs import Receipt
 from tallygram.text.inputs.records import open_parquet
 from tallygram.text.inputs.sources import Source
 
 # The output of a smaller file is made in memory, which spares it a lock.
 SMALL_BYTES = 1 << 20
-
-
-def hidden(path: str, purpose: str) -> str:
-    name = os.path.basename(path)
-    return f"{path.removesuffix(name)}.{name}.tallygram-{purpose}"
-
-
-def status(path: str) -> tuple[int, int] | None:
-    """The size and the time of what is there, in nanoseconds."""
-    if is_remote(path):
-        store, inner = filesystem(path)
-        found = store.get_file_info(inner)
-        # An object store rounds its times down to the second.
-        return (found.size, (found.mtime_ns or 0) + 10**9) if found.is_file else None
-    with suppress(FileNotFoundError, NotADirectoryError):
-        found = os.stat(path)
-        return found.st_size, found.st_mtime_ns
-    return None
-
-
-def content(path: str, most: int = -1) -> bytes:
-    """Empty if there is no such file."""
-    if status(path) is None:
-        return b""
-    with files.open_raw(path) as file:
-        return file.read(most)
-
-
-def receipt_of(path: str) -> Receipt | None:
-    """None if `filter` did not write the file that is there now."""
-    if found := status(path):
-        written = content(hidden(path, "filtered"))
-        with suppress(ValueError, TypeError):
-            if (receipt := Receipt(*json.loads(written))).output_bytes == found[0]:
-                return receipt
-    return None
 
 
 @contextmanager
@@ -96,8 +67,6 @@ def _buffered(path: str) -> Iterator[IO[bytes]]:
 @contextmanager
 def _uploaded(path: str) -> Iterator[IO[bytes]]:
     """By way of a local file, since closing an object's stream publishes it, even after a fault."""
-    from pyarrow import fs
-
     store, inner = filesystem(path)
     with tempfile.TemporaryDirectory(prefix="tallygram-") as folder:
         with open(local := os.path.join(folder, "output"), "wb") as file:
@@ -111,7 +80,7 @@ def check_output(source: Source, path: str, column: str | None, force: bool) -> 
     def is_ours(path: str) -> bool:
         if path == source.path:
             return False
-        return bool(receipt_of(path)) or (column is not None and _has_scores(path, column))
+        return bool(Receipt.of(path)) or (column is not None and _has_scores(path, column))
 
     if not is_remote(path):
         check_new_file(path, force, "filtered text", is_ours)

@@ -20,13 +20,13 @@ import numpy as np
 from tallygram.errors import TallygramError, note
 from tallygram.filters.blocks import BlockCodec, Copy, DocumentBlock, write
 from tallygram.filters.criteria import Criteria, Verdict
-from tallygram.filters.outputs import content, hidden, new_output
+from tallygram.filters.outputs import new_output
 from tallygram.filters.quantiles import Cuts
 from tallygram.runtime.arrays import F64, offsets_of
-from tallygram.runtime.files import STDIN, display_name, printable
-from tallygram.runtime.outputs import write_whole
+from tallygram.runtime.files import STDIN, content, display_name, printable
+from tallygram.runtime.outputs import hidden, write_whole
 from tallygram.runtime.progress import Advance
-from tallygram.runtime.tasks import parallel_map
+from tallygram.runtime.tasks import grouped, parallel_map
 from tallygram.text.inputs import utf8
 from tallygram.text.inputs.own_outputs import Receipt
 
@@ -179,17 +179,3 @@ def _by_file(
             advance(sum(len(block.rows) for block in batch))
 
     return groupby(results(), lambda result: result[0].copy)
-
-
-def grouped(
-    items: Iterable[_Result], weight: Callable[[_Result], int], enough: int
-) -> Iterator[list[_Result]]:
-    group: list[_Result] = []
-    held = 0
-    for item in items:
-        group.append(item)
-        if (held := held + weight(item)) >= enough:
-            yield group
-            group, held = [], 0
-    if group:
-        yield group

@@ -17,16 +17,17 @@ from tallygram.runtime.outputs import (
     sole_writer,
 )
 from tallygram.runtime.progress import progress_bar
+from tallygram.runtime.resources import Resources
 from tallygram.store.tables import Tables
 
 _SHARD_NAME = r"\d+-\d+-of-\d+\.gz|totalcounts-\d+"
 _COUNTS_START = rb"[^\t\n]+\t\d+\n"
 
 
-def export_counts(tables: Tables, path: str, force: bool, workers: int, progress: bool) -> None:
+def export_counts(tables: Tables, path: str, resources: Resources) -> None:
 
     if tables.manifest.years and path != STDIN and not os.path.splitext(path)[1]:
-        _export_shards(tables, absolute(path), force, workers, progress)
+        _export_shards(tables, absolute(path), resources)
         return
     if suffix(path) in (".csv", ".parquet", ".xlsx"):
         raise TallygramError(
@@ -35,26 +36,24 @@ def export_counts(tables: Tables, path: str, force: bool, workers: int, progress
         )
     if path != STDIN:
         is_ours = partial(starts_like, _COUNTS_START)
-        check_new_file(absolute(path), force, "a file of counts", is_ours)
+        check_new_file(absolute(path), resources.force, "a file of counts", is_ours)
     rows = sum(tables.manifest.rows(f"ngrams{n}") for n in tables.manifest.orders)
-    with new_stream(path) as file, progress_bar("Exporting", rows, " n-grams", progress) as advance:
-        write_counts(tables, file, compressor(path), workers, advance)
+    bar = progress_bar("Exporting", rows, " n-grams", resources.progress)
+    with new_stream(path) as file, bar as advance:
+        write_counts(tables, file, compressor(path), resources.budget.workers, advance)
 
 
-def _export_shards(tables: Tables, folder: str, force: bool, workers: int, progress: bool) -> None:
+def _export_shards(tables: Tables, folder: str, resources: Resources) -> None:
 
     def is_ours(folder: str) -> bool:
         return os.path.exists(f"{folder}/{SHARDS_MARK}")
 
     kind = "a folder of shards"
     check_local(folder, kind)
-    check = partial(check_new_folder, folder, force, kind, is_ours, _SHARD_NAME)
+    check = partial(check_new_folder, folder, resources.force, kind, is_ours, _SHARD_NAME)
     rows = sum(
         file.rows for file in tables.manifest.files if file.table.startswith(("years", "tagged"))
     )
-    with (
-        sole_writer(folder),
-        new_folder(folder, check) as staging,
-        progress_bar("Exporting", rows, " rows", progress) as advance,
-    ):
-        write_shards(tables, staging, workers, advance)
+    bar = progress_bar("Exporting", rows, " rows", resources.progress)
+    with sole_writer(folder), new_folder(folder, check) as staging, bar as advance:
+        write_shards(tables, staging, resources.budget.workers, advance)

@@ -17,7 +17,7 @@ import numpy as np
 from tallygram.errors import TallygramError
 from tallygram.index.documents import IndexedDocuments, SourceFiles
 from tallygram.index.layout import Shard, documents_offset, table_of
-from tallygram.kinds import INDEX_FORMAT, INDEX_MANIFEST, INDEX_SHARDS, Kind, kind_of
+from tallygram.kinds import INDEX_FORMAT, INDEX_MANIFEST, INDEX_SHARDS
 from tallygram.runtime.arrays import I64, U8
 from tallygram.runtime.envelope import Envelope, typed
 from tallygram.runtime.files import checksum, display_name
@@ -127,12 +127,6 @@ class IndexManifest:
         if manifest.files[0].bytes != (size if manifest.documents else table_of(shards)[1]):
             raise ValueError("its shards and its files disagree")
         return manifest
-
-
-def is_ours(folder: str) -> bool:
-    """Whether the folder is an index with nothing else in it."""
-    own = {MANIFEST, SHARDS, NAMES, TEXT, ".DS_Store", "Thumbs.db"}
-    return kind_of(folder) is Kind.INDEX and set(os.listdir(folder)) <= own
 
 
 def _damaged(path: str, fault: str) -> TallygramError:

@@ -13,6 +13,7 @@ from tallygram.errors import TallygramError
 from tallygram.index.documents import IndexedDocuments
 from tallygram.index.suffix_ranges import HIGH, LOW, RANGE_COLUMNS, Shards
 from tallygram.runtime.arrays import I64, Matrix, offsets_of, spans
+from tallygram.runtime.libraries import pc
 from tallygram.text.strings import Strings, as_numpy
 
 PIECE_PLACES = 1 << 20
@@ -64,8 +65,6 @@ def neighbours_named(sort: str, length: int) -> list[Neighbour]:
 
 def alphabetical_ranks(words: Strings) -> I64:
     """By id, in any case; then a last rank, the lowest, for id -1."""
-    import pyarrow.compute as pc
-
     ranks = pc.rank(pc.utf8_lower(words.arrow()), tiebreaker="dense")
     return np.append(as_numpy(ranks).astype(np.int64), 0)
 

@@ -8,6 +8,7 @@ import numpy as np
 from tallygram.index.layout import END, START
 from tallygram.index.suffix_ranges import Shards, counts_of
 from tallygram.runtime.arrays import I64, offsets_of, spans
+from tallygram.runtime.libraries import pc
 from tallygram.store.tables import WORD_PATTERN
 from tallygram.text.patterns import Choice, Pattern
 from tallygram.text.strings import Strings, as_numpy
@@ -50,8 +51,6 @@ def slots_of(
             return flags if flags.sum() > _FEW_WORDS else np.flatnonzero(flags)
         if not ignore_case:
             return vocabulary.find(Strings.of([place]))
-        import pyarrow.compute as pc
-
         lowered, (token,) = (pc.utf8_lower(s.arrow()) for s in (words, Strings.of([place])))
         return np.flatnonzero(as_numpy(pc.equal(lowered, token).cast("int8")))
 

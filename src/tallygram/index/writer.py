@@ -14,13 +14,14 @@ from tallygram.errors import TallygramError
 from tallygram.index import layout
 from tallygram.index.batches import Batch, read_batches
 from tallygram.index.documents import SourceFiles
-from tallygram.index.files import MANIFEST, NAMES, SHARDS, TEXT, File, IndexManifest, Names, is_ours
+from tallygram.index.files import MANIFEST, NAMES, SHARDS, TEXT, File, IndexManifest, Names
 from tallygram.index.layout import RESERVED, START, Shard, packed
 from tallygram.index.patterns import word_flags
 from tallygram.index.queries import Index
 from tallygram.index.suffix_ranges import Shards
 from tallygram.index.suffix_sort import BYTES_PER_TOKEN, sort_suffixes
 from tallygram.index.written_text import FrameWriter, WrittenText
+from tallygram.kinds import is_index
 from tallygram.runtime.arrays import U8
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, absolute
@@ -61,7 +62,7 @@ def build(
     reader = Reader.of(Tokenizer.named(tokenizer, split, lowercase, language, layer), **reading)
     check_local(folder, "an index")
     own_names = "|".join([MANIFEST, SHARDS, NAMES, TEXT])
-    check = partial(check_new_folder, folder, force, "an index", is_ours, own_names)
+    check = partial(check_new_folder, folder, force, "an index", is_index, own_names)
     parts = (
         Part(source) for source in reader.walk(paths) if os.path.dirname(source.path) != folder
     )

@@ -13,6 +13,7 @@ import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.arrays import I64, U8
+from tallygram.runtime.libraries import pa
 from tallygram.text.strings import Strings
 from tallygram.text.written_forms import SPELLED_OUT
 
@@ -27,8 +28,6 @@ class Frame(NamedTuple):
 
 
 def frames_of(entries: U8) -> list[Frame]:
-    import pyarrow as pa
-
     ends = np.flatnonzero(entries >= SPELLED_OUT) + 1
     cuts = sorted({0, *ends[FRAME_ENTRIES - 1 : -1 : FRAME_ENTRIES].tolist(), len(entries)})
     counts = np.diff(ends.searchsorted(cuts, "right")).tolist()
@@ -79,8 +78,6 @@ class WrittenText:
 
 
 def _plain(data: U8, start: I64, end: I64) -> bytes:
-    import pyarrow as pa
-
     stored, size = data[start[_STORED] : end[_STORED]], int(end[_PLAIN] - start[_PLAIN])
     try:
         return pa.decompress(stored.data, size, "zstd", asbytes=True)

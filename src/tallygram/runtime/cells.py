@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from tallygram.runtime.libraries import pc
+
 # Text that only looks guarded is guarded too, so that taking one apostrophe off is always right.
 _FORMULA = r"'*[-=+@\t\r][\s\S]"
 _is_formula = re.compile(_FORMULA).match
@@ -19,8 +21,6 @@ def guarded(value: Any) -> Any:
 
 def unguarded(column: Any) -> Any:
     """The inverse of `guarded`, for an Arrow column of text that was read from CSV."""
-    import pyarrow.compute as pc
-
     return pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1", max_replacements=1)
 
 

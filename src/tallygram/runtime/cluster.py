@@ -1,14 +1,15 @@
 """A Dask scheduler's address, an executor or neither in; out, a pool that runs tasks there."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import ExitStack, contextmanager
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from tallygram.errors import TallygramError, import_extra, note
+from tallygram.runtime.resources import Resources
 from tallygram.runtime.tasks import threads
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _PATIENCE_SECONDS = 2
 
@@ -22,36 +23,39 @@ class TaskPool(NamedTuple):
     def is_cut_off(self) -> bool:
         return self.client is not None and self.client.status != "running"
 
-    def finished(self, running: Collection[Future[_Result]]) -> set[Future[_Result]]:
-        """Those that are done after a short wait, if any."""
-        done = wait(running, _PATIENCE_SECONDS, FIRST_COMPLETED).done
-        # A result that was being fetched when the scheduler went never arrives.
-        if not done and self.is_cut_off:
-            raise CancelledError
-        return done
+    def results(
+        self, tasks: Iterable[tuple[_Item, Callable[[], _Result]]]
+    ) -> Generator[tuple[_Item, _Result]]:
+        """Each task's label and the result of its call, in the order that they finish."""
+        running: dict[Future[_Result], _Item] = {}
 
-    def cancel(self, running: Iterable[Future[Any]]) -> None:
-        for future in () if self.is_cut_off else running:
-            future.cancel()
+        def collect(most_running: int) -> Iterator[tuple[_Item, _Result]]:
+            while len(running) > most_running:
+                done = wait(running, _PATIENCE_SECONDS, FIRST_COMPLETED).done
+                # A result that was being fetched when the scheduler went never arrives.
+                if not done and self.is_cut_off:
+                    raise CancelledError
+                # Failures last, so that what finished beside one is not done again.
+                for future in sorted(done, key=lambda each: each.exception() is not None):
+                    yield running.pop(future), future.result()
 
-    def results(self, calls: Iterable[Callable[[], _Result]]) -> Iterator[_Result]:
-        """In the order that they finish."""
-        waiting, running = map(self.executor.submit, calls), set[Future[_Result]]()
         try:
-            while running := running | set(islice(waiting, 2 * self.workers - len(running))):
-                for future in self.finished(running):
-                    running.remove(future)
-                    yield future.result()
+            for label, call in tasks:
+                running[self.executor.submit(call)] = label
+                yield from collect(self.workers + self.workers // 4)
+            yield from collect(0)
         finally:
-            self.cancel(running)
+            for future in () if self.is_cut_off else running:
+                future.cancel()
 
 
 @contextmanager
-def task_pool(workers: int, scheduler: str | None, executor: Executor | None) -> Iterator[TaskPool]:
+def task_pool(resources: Resources) -> Iterator[TaskPool]:
     """The cluster's own failures become a `ConnectionError`, after which a rerun carries on."""
     with ExitStack() as stack:
-        if executor is None and scheduler is not None:
-            executor = _connect(scheduler, stack)
+        executor, workers = resources.executor, resources.budget.workers
+        if executor is None and resources.scheduler is not None:
+            executor = _connect(resources.scheduler, stack)
         executor = executor or stack.enter_context(threads(workers))
         client = getattr(executor, "_client", None)
         pool = TaskPool(executor, _cluster_threads(client) if client else workers, client)

@@ -6,11 +6,12 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.compression import DAMAGE, plain_blocks
+from tallygram.runtime.libraries import fs
 from tallygram.runtime.streams import blocks_of, stream_of
 
 PathLike = str | os.PathLike[str]
@@ -45,8 +46,6 @@ def printable(path: str) -> str:
 
 def filesystem(path: str) -> tuple[Any, str]:
     """The pyarrow filesystem that holds `path`, and the path within it."""
-    from pyarrow import fs
-
     if not is_remote(path):
         return fs.LocalFileSystem(), path
     from tallygram.runtime.buckets import object_store
@@ -175,6 +174,27 @@ def suffix(path: str) -> str:
     """The ending that names the format: ".tsv" for both a.TSV and a.tsv.gz."""
     stem, ending = os.path.splitext(path.lower())
     return os.path.splitext(stem)[1] if ending in COMPRESSED_SUFFIXES else ending
+
+
+def status(path: str) -> tuple[int, int] | None:
+    """The size and the time of what is there, in nanoseconds."""
+    if is_remote(path):
+        store, inner = filesystem(path)
+        found = store.get_file_info(inner)
+        # An object store rounds its times down to the second.
+        return (found.size, (found.mtime_ns or 0) + 10**9) if found.is_file else None
+    with suppress(FileNotFoundError, NotADirectoryError):
+        found = os.stat(path)
+        return found.st_size, found.st_mtime_ns
+    return None
+
+
+def content(path: str, most: int = -1) -> bytes:
+    """Empty if there is no such file."""
+    if status(path) is None:
+        return b""
+    with open_raw(path) as file:
+        return file.read(most)
 
 
 def checksum(path: str, start: int = 0) -> int:

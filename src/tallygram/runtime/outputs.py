@@ -15,12 +15,17 @@ from typing import IO, Any
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.files import STDIN, absolute, display_name, filesystem, is_remote
+from tallygram.runtime.libraries import pa
+
+
+def hidden(path: str, purpose: str) -> str:
+    """A neighbour of `path`. Being on the same disk or object store, it can take its place."""
+    name = os.path.basename(path)
+    return f"{path.removesuffix(name)}.{name}.tallygram-{purpose}"
 
 
 def beside(path: str, purpose: str) -> Path:
-    """A hidden neighbour of `path`. Being on the same disk, it can be renamed to `path`."""
-    target = Path(path)
-    return target.with_name(f".{target.name}.tallygram-{purpose}")
+    return Path(hidden(os.path.normpath(path), purpose))
 
 
 @contextmanager
@@ -147,8 +152,6 @@ def compressor(path: str) -> Callable[[Any], Any]:
     """Compresses one block as the name asks. Blocks may be compressed apart and then joined."""
     ending = os.path.splitext(path.lower())[1]
     if ending in (".zst", ".zstd"):
-        import pyarrow as pa
-
         return lambda block: pa.compress(pa.py_buffer(block), "zstd")
     compressors: dict[str, Callable[[Any], Any]] = {
         ".gz": lambda block: gzip.compress(block, compresslevel=2, mtime=0),

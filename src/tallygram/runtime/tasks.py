@@ -56,3 +56,18 @@ def read_ahead(items: Iterable[_Item]) -> Iterator[_Item]:
         while ready := following.result():
             following = pool.submit(list, islice(remaining, 1))
             yield ready.pop()
+
+
+def grouped(
+    items: Iterable[_Item], weight: Callable[[_Item], int], enough: int
+) -> Iterator[list[_Item]]:
+    """Each group but the last ends with the item that makes it weigh enough."""
+    group: list[_Item] = []
+    held = 0
+    for item in items:
+        group.append(item)
+        if (held := held + weight(item)) >= enough:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group

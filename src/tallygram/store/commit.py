@@ -6,6 +6,7 @@ from tallygram.errors import TallygramError
 from tallygram.kinds import MANIFEST, is_store
 from tallygram.runtime.files import filesystem, is_remote
 from tallygram.runtime.folders import check_new_folder, put_in_place
+from tallygram.runtime.libraries import fs
 from tallygram.store.manifest import Manifest
 
 # By name and not by the manifest's list, so that a store whose manifest is damaged can be replaced.
@@ -40,8 +41,6 @@ def publish(manifest: Manifest, staging: str, folder: str) -> None:
 
 def discard_generation(folder: str, generation: str) -> None:
     """Remove the files that an abandoned job wrote straight to an object store."""
-    from pyarrow import fs
-
     store, inner = filesystem(folder)
     for file in store.get_file_info(fs.FileSelector(inner, recursive=True, allow_not_found=True)):
         if file.path.endswith(f"-{generation}.parquet"):

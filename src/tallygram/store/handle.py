@@ -14,19 +14,17 @@ from tallygram.providers import PROVIDERS
 from tallygram.runtime.files import PathLike, display_name
 from tallygram.store.coverage import describe_import
 from tallygram.store.finder import Finder
-from tallygram.store.gaps import LookupRow, can_find, found_rows
+from tallygram.store.gaps import can_find, found_rows
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.parquet_search import NgramFinder
 from tallygram.store.phrases import PhraseCounter, warn_of_cut
 from tallygram.store.selection import check_range_known, chosen_list
 from tallygram.store.spellings import pattern_in
 from tallygram.store.tables import Tables
-from tallygram.text.patterns import is_token, literal_prefix
+from tallygram.text.patterns import Pattern, is_token, literal_prefix
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
-
     from tallygram.store.sql import Database
 
 _LOOKUP = """
@@ -36,22 +34,20 @@ _LOOKUP = """
     )
     ORDER BY count DESC, ngram LIMIT $top
 """
-_LISTED = """
-    SELECT unnest($1::VARCHAR[]) AS ngram, unnest($2::BIGINT[]) AS count,
-        unnest($3::DOUBLE[]) AS per_million
-"""
-# Beyond this many rows, SQL is quicker than handing DuckDB a list.
+# Beyond this many rows, a relation holds them better than a list.
 _MOST_LISTED = 1000
 # A look at the folder costs as much as a count. A writer takes longer than this to clear up.
 _SECONDS_BETWEEN_LOOKS = 50e-6
-CursorHook = Callable[[Any], None] | None
 
 
-class Scope(NamedTuple):
-    """Which documents a look-up counts in, and how many of them must have a match."""
+class Search(NamedTuple):
+    """The options of `Store.lookup`. The hook is handed any DuckDB cursor, to interrupt it by."""
 
+    ignore_case: bool = False
+    words_only: bool = False
     where: str | None = None
     min_range: int = 1
+    cursor_hook: Callable[[Any], None] | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -91,83 +87,42 @@ class Generation:
             )
         return PROVIDERS["INDEX"]().open(self.tables.index_folder)
 
-    def lookup_rows(
-        self,
-        pattern: str,
-        top: int | None,
-        ignore_case: bool,
-        words_only: bool,
-        hook: CursorHook,
-        scope: Scope,
-    ) -> list[LookupRow]:
-        tokens, top = self._checked(pattern, top)
-        if scope.is_whole and not ignore_case and can_find(self.index, tokens):
-            return found_rows(self.index, tokens, top, words_only) or self._unseen(tokens, scope)
-        rows = self._matching(tokens, top, ignore_case, words_only, hook, scope)
-        return rows.fetchall() or self._unseen(tokens, scope)
-
-    def lookup(
-        self,
-        pattern: str,
-        top: int | None,
-        ignore_case: bool,
-        words_only: bool,
-        hook: CursorHook,
-        scope: Scope,
-    ) -> "DuckDBPyRelation":
-        tokens, top = self._checked(pattern, top)
-        rows = []
-        if (
-            top
-            and top <= _MOST_LISTED
-            and scope.is_whole
-            and not ignore_case
-            and can_find(self.index, tokens)
-        ):
-            rows = found_rows(self.index, tokens, top, words_only)
-        elif len(matching := self._matching(tokens, top, ignore_case, words_only, hook, scope)):
-            return matching
-        rows = rows or self._unseen(tokens, scope)
-        columns = [[row[place] for row in rows] for place in range(3)]
-        return self.database.run(self.database.cursor(hook=hook), _LISTED, columns)
-
-    def _checked(self, pattern: str, top: int | None) -> tuple[list[str | None], int | None]:
+    def lookup(self, pattern: str, top: int | None, search: Search, as_list: bool) -> Any:
+        """A list of `LookupRow`; or, unless `as_list`, perhaps a relation of them."""
         tokens = pattern_in(self.tables, pattern, self.index)
         self.tables.check_order(len(tokens), repr(pattern))
-        return tokens, min(check_range("top", top or 0, 0), 1 << 60) or None
+        top = min(check_range("top", top or 0, 0), 1 << 60) or None
+        may_list = as_list or (top and top <= _MOST_LISTED)
+        if may_list and search.is_whole and not search.ignore_case and can_find(self.index, tokens):
+            rows = found_rows(self.index, tokens, top, search.words_only)
+        else:
+            relation = self._matching(tokens, top, search)
+            rows = relation.fetchall() if as_list else relation
+        if len(rows):
+            return rows
+        warn_of_cut(self.tables.manifest)
+        # With a range, a phrase may well have been seen.
+        is_unseen = search.min_range <= 1 and all(map(is_token, tokens))
+        return [(" ".join(filter(None, tokens)), 0, 0.0)] if is_unseen else []
 
-    def _matching(
-        self,
-        tokens: list[str | None],
-        top: int | None,
-        ignore_case: bool,
-        words_only: bool,
-        hook: CursorHook,
-        scope: Scope,
-    ) -> "DuckDBPyRelation":
+    def _matching(self, tokens: Pattern, top: int | None, search: Search) -> Any:
         from tallygram.store.sql import plain_errors
 
-        known = [] if ignore_case else literal_prefix(tokens)
-        check_range_known(self.tables, check_range("min-range", scope.min_range, 0, 1 << 60))
-        table = "ngrams" if scope.is_whole else "years"
-        cursor = self.database.cursor(known, [f"{table}{len(tokens)}"], hook)
+        known = [] if search.ignore_case else literal_prefix(tokens)
+        check_range_known(self.tables, check_range("min-range", search.min_range, 0, 1 << 60))
+        table = "ngrams" if search.is_whole else "years"
+        cursor = self.database.cursor(known, [f"{table}{len(tokens)}"], search.cursor_hook)
         values = {
             "pattern": tokens,
             "top": top,
-            "parts": chosen_list(self.tables, scope.where),
-            "min_range": scope.min_range,
-            "words_only": words_only,
-            "ignore_case": ignore_case,
+            "parts": chosen_list(self.tables, search.where),
+            "min_range": search.min_range,
+            "words_only": search.words_only,
+            "ignore_case": search.ignore_case,
         }
         rows = self.database.run(cursor, _LOOKUP, values)
         with plain_errors():
             return rows.materialize()  # else it would run again each time it is read
-
-    def _unseen(self, tokens: list[str | None], scope: Scope) -> list[LookupRow]:
-        warn_of_cut(self.tables.manifest)
-        if scope.min_range > 1:  # it may well have been seen
-            return []
-        return [(" ".join(filter(None, tokens)), 0, 0.0)] if all(map(is_token, tokens)) else []
 
 
 class StoreHandle:

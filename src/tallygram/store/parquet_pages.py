@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out, offsets_of
-from tallygram.runtime.intrinsics import load64, store64, unsigned
+from tallygram.runtime.intrinsics import store64, unsigned
 from tallygram.runtime.jit import inlined, kernel
+from tallygram.runtime.libraries import pa
 from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import eight_bytes
 
 # Gives so many bytes from a position in the file.
 ReadAt = Callable[[int, int], Any]
@@ -112,8 +114,6 @@ def _pages_of(chunk: U8) -> tuple[list[int], Matrix]:
 
 
 def _body(packed: Any, head: list[int]) -> U8:
-    import pyarrow as pa
-
     if zlib.crc32(packed) != head[_CRC32] & 0xFFFFFFFF:
         raise PageError("a page fails its checksum")
     if head[_V2_IS_COMPRESSED] != 0:
@@ -137,12 +137,7 @@ def _varint(data: U8, position: int) -> tuple[int, int]:
 @inlined
 def _bytes_at(data: U8, position: int) -> int:
     """Eight bytes, with zeros for any beyond the end."""
-    if position + 8 <= len(data):
-        return load64(data, position)
-    value = 0
-    for index in range(len(data) - position):
-        value |= data[position + index] << (8 * index)
-    return value
+    return eight_bytes(data, position, len(data))
 
 
 @kernel

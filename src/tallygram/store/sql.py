@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet, finalize
 
-import duckdb
 import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.arrays import F64
 from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import filesystem, is_remote
+from tallygram.runtime.libraries import duckdb, pa
 from tallygram.runtime.tasks import parallel_each
 from tallygram.runtime.user_cache import private_temp
 from tallygram.store.manifest import Manifest, TableFile
@@ -300,7 +300,6 @@ def add_function(cursor: Any, name: str, scores: Callable[[Any], F64]) -> None:
 
     DuckDB frees a function with the cursor that made it, so that must be the one that calls it.
     """
-    import pyarrow as pa
 
     def call(texts: Any) -> Any:
         return pa.array(scores(texts), from_pandas=True)

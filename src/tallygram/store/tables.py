@@ -24,6 +24,7 @@ from tallygram.runtime.files import (
     open_raw,
 )
 from tallygram.runtime.folders import finish_swap
+from tallygram.runtime.libraries import fs, pa, pq
 from tallygram.store.manifest import Manifest, TableFile
 from tallygram.text.strings import Strings, as_numpy
 
@@ -155,8 +156,6 @@ class Tables:
 
     @contextmanager
     def parquet(self, file: TableFile, dictionaries: Sequence[str] = ()) -> Iterator[Any]:
-        import pyarrow.parquet as pq
-
         self.check(file)
         with self.opened(file) as source:
             yield pq.ParquetFile(
@@ -169,8 +168,6 @@ class Tables:
     @contextmanager
     def opened(self, file: TableFile) -> Iterator[Any]:
         """The file's bytes, unchecked. What Arrow cannot make of them is reported as damage."""
-        import pyarrow as pa
-
         path = self.path(file)
         # On leaving, `open_raw` reports a failed read as such, whatever was made of it inside.
         with ExitStack() as stack:
@@ -291,8 +288,6 @@ def _sizes(folder: str, paths: list[str]) -> list[int | None]:
     if not is_remote(folder):
         local = (f"{folder}/{path}" for path in paths)
         return [os.path.getsize(path) if os.path.isfile(path) else None for path in local]
-    from pyarrow import fs
-
     store, inner = filesystem(folder)
     listing = store.get_file_info(fs.FileSelector(inner, recursive=True))
     sizes = {file.path: file.size for file in listing}

@@ -9,6 +9,7 @@ import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.arrays import I64, U8, offsets_of
+from tallygram.runtime.libraries import pa, pc
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,6 @@ class Strings:
     @classmethod
     def of_arrow(cls, array: Any) -> "Strings":
         """A null becomes the empty string."""
-        import pyarrow as pa
-
         array = array.cast(pa.large_binary())
         if array.null_count:
             array = array.fill_null(b"")
@@ -74,8 +73,6 @@ class Strings:
         return list(pairwise(sorted({0, *starts.tolist(), len(self)})))
 
     def arrow(self) -> Any:
-        import pyarrow as pa
-
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
 
@@ -84,8 +81,6 @@ class Strings:
 
     def matching(self, pattern: str) -> np.ndarray:
         """Which strings hold a match of this RE2 pattern."""
-        import pyarrow.compute as pc
-
         return as_numpy(pc.match_substring_regex(self.arrow(), pattern).cast("int8")) != 0
 
     def starting_with(self, prefix: str) -> I64:
@@ -114,8 +109,6 @@ class Strings:
 
 def as_arrow(numbers: np.ndarray) -> Any:
     """No copy. `pyarrow.array` would import pandas, which takes longer than a small job."""
-    import pyarrow as pa
-
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 

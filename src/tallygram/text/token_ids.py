@@ -1,12 +1,14 @@
 """Arrays of token ids in; out, batches of the tokens that they stand for."""
 
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import offsets_of
+from tallygram.runtime.arrays import I64, offsets_of
+from tallygram.runtime.tasks import grouped
 from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -20,7 +22,8 @@ def tokens_of_ids(sequences: Iterable[Any], tokenizer: Tokenizer) -> Iterator[To
         raise TallygramError(
             f"the {tokenizer.name} tokenizer has no ids; they need hf:FILE, spm:FILE or whitespace"
         )
-    for batch in _batches(sequences):
+    arrays = map(_ids_of, count(1), sequences if isinstance(sequences, Iterable) else [None])
+    for batch in grouped(arrays, lambda ids: len(ids) + 1, _BATCH_TOKENS):
         ids, bounds = np.concatenate(batch), offsets_of([len(sequence) for sequence in batch])
         if tokenizer.definition:
             yield Tokens(tokenizer.pieces.named(ids), bounds)
@@ -30,21 +33,14 @@ def tokens_of_ids(sequences: Iterable[Any], tokenizer: Tokenizer) -> Iterator[To
             yield Tokens(Strings.of_arrow(as_arrow(ids).cast("large_string")), bounds)
 
 
-def _batches(sequences: Iterable[Any]) -> Iterator[list[np.ndarray]]:
-    batch, size = [], 0
-    for number, sequence in enumerate(sequences if isinstance(sequences, Iterable) else [None], 1):
-        try:
-            ids = np.asarray(sequence.as_py() if hasattr(sequence, "as_py") else sequence)
-        except ValueError:  # ragged
-            ids = np.asarray(None)
-        if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
-            raise TallygramError(
-                f"item {number} is not a sequence of whole numbers; give a list of them, as "
-                "[[464, 3290], [40]], or an array with a row for each"
-            )
-        batch.append(ids.astype(np.int64))
-        if (size := size + len(ids) + 1) >= _BATCH_TOKENS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _ids_of(number: int, sequence: Any) -> I64:
+    try:
+        ids = np.asarray(sequence.as_py() if hasattr(sequence, "as_py") else sequence)
+    except ValueError:  # ragged
+        ids = np.asarray(None)
+    if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
+        raise TallygramError(
+            f"item {number} is not a sequence of whole numbers; give a list of them, as "
+            "[[464, 3290], [40]], or an array with a row for each"
+        )
+    return ids.astype(np.int64)

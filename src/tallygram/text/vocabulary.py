@@ -21,6 +21,7 @@ from tallygram.runtime.intrinsics import (
     unsigned,
 )
 from tallygram.runtime.jit import inlined, kernel
+from tallygram.runtime.libraries import pc
 from tallygram.text.strings import Strings, as_numpy
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"
@@ -106,8 +107,6 @@ def hashes_of(words: Strings) -> I32:
 
 def sort_words(words: Strings) -> tuple[Strings, I32]:
     """The words in byte order, and each word's place in that order."""
-    import pyarrow.compute as pc
-
     order = as_numpy(pc.sort_indices(words.arrow())).view(np.int64)
     ranks = np.empty(len(words), np.int32)
     ranks[order] = np.arange(len(words), dtype=np.int32)

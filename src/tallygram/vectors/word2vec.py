@@ -16,6 +16,7 @@ import numpy as np
 from tallygram.errors import TallygramError, warn
 from tallygram.runtime.arrays import spans
 from tallygram.runtime.files import PathLike, absolute, as_damage, display_name, open_input, suffix
+from tallygram.runtime.libraries import pa, pc
 from tallygram.runtime.outputs import check_new_file, compressor, new_file
 from tallygram.text.strings import Strings, as_arrow
 
@@ -110,9 +111,6 @@ def _as_binary(rows: np.ndarray) -> list[bytes]:
 
 def _as_text(rows: np.ndarray) -> list[bytes]:
     """Arrow prints the shortest decimal that reads back as the same float."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     decimals = as_arrow(rows.ravel()).cast("large_string")
     lists = pa.LargeListArray.from_arrays(
         as_arrow(np.arange(len(rows) + 1) * rows.shape[1]), decimals

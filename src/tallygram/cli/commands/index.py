@@ -8,7 +8,10 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import flag, given
+from tallygram.cli.results import deliver_rows
 from tallygram.cli.rows import Row, amount, cost, print_rows, summarise, text_width
+from tallygram.kinds import Kind, kind_of
+from tallygram.runtime.files import absolute
 
 
 @click.command()
@@ -53,23 +56,16 @@ def concordance(
     """
     from tallygram.index.occurrences import Occurrence
     from tallygram.index.queries import Index
-    from tallygram.kinds import Kind, kind_of
-    from tallygram.runtime.files import absolute
 
     if search["sample"] is not None and search["top"] is not None:
         raise click.UsageError("give --top or --sample, not both")
     corpus = tallygram.open(path) if kind_of(absolute(path)) is Kind.STORE else Index(path)
     lines = corpus.concordance(**given(search))
-    if output:
-        from tallygram.cli.results import deliver, relation_of
-
-        deliver(relation_of(list(Occurrence._fields), lines), style, output, force)
-    elif style == "table":  # so that the left context runs up to the phrase
+    rows: list[Occurrence] = lines
+    if style == "table" and not output:  # so that the left context runs up to the phrase
         width = max((text_width(line.left) for line in lines), default=0)
         rows = [r._replace(left=" " * (width - text_width(r.left)) + r.left) for r in lines]
-        print_rows(Occurrence._fields, [rows], style)
-    else:
-        print_rows(Occurrence._fields, [lines], style)
+    deliver_rows(Occurrence._fields, rows, style, output, force)
     total = amount(lines.total, "occurrences")
     is_all = len(lines) == lines.total
     summarise(f"{total}." if is_all else f"{len(lines):,} of {total}; --top 0 gives all.")

@@ -7,7 +7,10 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import flag, given
+from tallygram.cli.results import deliver, deliver_rows
 from tallygram.cli.rows import print_rows, summarise
+from tallygram.kinds import Kind, kind_of
+from tallygram.runtime.files import absolute
 
 
 @click.command()
@@ -44,7 +47,6 @@ def sql(
     for pair in param:
         if "=" not in pair:
             raise click.BadParameter(f"write NAME=VALUE, not {pair!r}", param_hint="--param")
-    from tallygram.cli.results import deliver
     from tallygram.store.queries import Query
     from tallygram.text.inputs.utf8 import read_text
 
@@ -86,10 +88,6 @@ def lookup(store: str, style: str, output: str | None, force: bool | None, **sea
     star is any letters, and "is|was" is either word. <s> and </s> are the start and the end of a
     sentence, and \* and \| are the signs themselves.
     """
-    from tallygram.cli.results import deliver, relation_of
-    from tallygram.kinds import Kind, kind_of
-    from tallygram.runtime.files import absolute
-
     if output and search["top"] is None:
         summarise("Writing the top 10; --top 0 writes all.")
     search = given(search)
@@ -99,9 +97,9 @@ def lookup(store: str, style: str, output: str | None, force: bool | None, **sea
         if search.keys() & {"where", "min_range"}:
             raise click.UsageError("--where and --min-range need a store, not an index")
         rows = Index(store).lookup_rows(**search)
-        deliver(relation_of(["ngram", "count", "per_million"], rows), style, output, force)
     else:
-        deliver(tallygram.open(store).lookup_table(**search), style, output, force)
+        rows = tallygram.open(store).lookup_rows(**search, as_list=False)
+    deliver_rows(["ngram", "count", "per_million"], rows, style, output, force)
 
 
 @click.command()
@@ -131,16 +129,13 @@ def trend(
     "(color / (color + colour))".
     """
     from tallygram.cli import charts
-    from tallygram.cli.results import deliver, relation_of
 
     result = tallygram.open(store).trend(**given(search))
     columns = ["ngram", "year", "frequency", "count", "per_million"]
     if plot:
         charts.plot(result, plot, bool(force))
-    if output:
-        deliver(relation_of(columns, result.table()), style, output, force)
-    elif by_year or search["bin"] or style != "table":
-        print_rows(columns, [result.table()], style)
+    if output or by_year or search["bin"] or style != "table":
+        deliver_rows(columns, result.table(), style, output, force)
     else:
         print_rows(*charts.sparklines(result), style)
 

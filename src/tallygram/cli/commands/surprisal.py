@@ -8,6 +8,7 @@ import click
 from tallygram.cli import options
 from tallygram.cli.commands.use_models import load
 from tallygram.cli.options import flag, given
+from tallygram.cli.results import deliver
 from tallygram.cli.rows import Row, print_rows
 
 
@@ -27,8 +28,6 @@ def surprisal(style: str, output: str | None, force: bool | None, **settings: An
     model = load(settings)
     batches = model.surprisal_file(**given(settings))
     if output:
-        from tallygram.cli.results import deliver
-
         deliver(_Streamed(batches), style, output, force)
     else:
         print_rows(batches.schema.names, map(_rows, batches), style)

@@ -10,7 +10,9 @@ import tallygram
 from tallygram.cli import neural_options, options
 from tallygram.cli.options import flag, given
 from tallygram.cli.rows import Row, amount, cell, print_rows, summarise
+from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import OPTIONS
+from tallygram.runtime.files import absolute
 
 if TYPE_CHECKING:
     from tallygram.api.model import Model
@@ -151,9 +153,6 @@ def filter_(inputs: tuple[str, ...], **settings: Any) -> None:
     several files give the folder OUT, in which finished files are skipped. With --overlap, MODEL
     may be left out.
     """
-    from tallygram.kinds import Kind, kind_of
-    from tallygram.runtime.files import absolute
-
     choices, first, model = _model_choices(settings), settings.pop("model"), None
     texts = Kind.OTHER, Kind.FOLDER, Kind.COUNTS, Kind.VECTORS
     if settings["overlap"] and kind_of(absolute(first)) in texts:

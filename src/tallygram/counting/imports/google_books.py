@@ -9,7 +9,7 @@ from tallygram.counting.destination import Destination
 from tallygram.counting.imports.chunks import Importing
 from tallygram.counting.imports.pipeline import ImportJob
 from tallygram.counting.imports.selection import Selection
-from tallygram.counting.jobs import Job, Resources, digest
+from tallygram.counting.jobs import Job, digest
 from tallygram.counting.pipeline import Survey
 from tallygram.errors import TallygramError, check_range, note
 from tallygram.formats.counts.lines import V1, YEARS
@@ -24,6 +24,7 @@ from tallygram.formats.google.files import (
 )
 from tallygram.runtime.budget import format_size
 from tallygram.runtime.files import PathLike, absolute, display_name, is_remote
+from tallygram.runtime.resources import Resources
 from tallygram.store.commit import check_destination
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Source, walk

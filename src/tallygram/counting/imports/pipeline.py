@@ -37,7 +37,7 @@ class ImportJob:
 
     def run(self, job: Job) -> Manifest:
         dated, old = self.importing.dated, [tables.manifest for tables in self.stores]
-        chunks = job.run("Importing", self._tasks(job), self.survey.stored_bytes, "B")
+        chunks = job.run("Importing", self._tasks(job), "B", self.survey.stored_bytes)
         orders = sorted(
             {n for c in chunks for n in c["orders"]} | {n for m in old for n in m.orders}
         )

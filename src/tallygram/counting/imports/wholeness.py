@@ -35,7 +35,7 @@ def is_whole(job: Job, tables: Aggregated, orders: list[int]) -> bool:
         for file in files
     ]
     sides = {order: np.zeros(5, np.uint64) for order in orders}
-    results = job.run("Checking", tasks, sum(task.work for task in tasks))
+    results = job.run("Checking", tasks)
     for file, weights in zip(files, results, strict=True):
         sides[len(file.first)] += np.array(weights, np.uint64)
     agree = all((sides[a][:2] == sides[b][2:4]).all() for a, b in pairwise(orders))

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from tallygram.model.trie.count_trie import FILLER
 from tallygram.runtime.budget import Budget
+from tallygram.runtime.libraries import duckdb
 from tallygram.store.manifest import TableFile
 from tallygram.store.sql import plain_errors, quoted, scan_sql
 from tallygram.store.tables import Tables, word_columns
@@ -35,8 +36,6 @@ class FilledTables(Tables):
 
 def filled(tables: Tables, order: int, scratch: str, budget: Budget) -> Tables:
     """The tables up to `order`, from the top down, each with a column that marks its fillers."""
-    import duckdb
-
     settings: dict = {
         "memory_limit": f"{budget.usable * 3 // 4}B",
         "threads": budget.workers,

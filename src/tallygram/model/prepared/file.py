@@ -14,11 +14,11 @@ from tallygram.model.file.container import ModelFile, damaged
 from tallygram.model.prepared.count_codes import CountPacker, LargeCounts
 from tallygram.model.smoothing.registry import Method
 from tallygram.runtime.arrays import Matrix
-from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import display_name, is_remote
 from tallygram.runtime.known_files import remember
 from tallygram.runtime.outputs import beside, copy_access, replacing, sole_writer
 from tallygram.runtime.progress import progress_bar
+from tallygram.runtime.resources import Resources
 from tallygram.store.tables import PREPARED, Tables
 
 _COUNTS = Method("counts", "Counts")
@@ -56,9 +56,7 @@ class PreparedFile(NamedTuple):
         return cls(trie, np.array([LargeCounts(), *lists], np.int64))
 
 
-def write_prepared(
-    folder: str, budget: Budget, temp: str | None, force: bool, progress: bool
-) -> None:
+def write_prepared(folder: str, resources: Resources) -> None:
     """Does nothing if the store has a sound one already, unless forced."""
     from tallygram.model.file.writer import Draft, write_model
     from tallygram.model.prepared.count_levels import CountLevels
@@ -66,13 +64,12 @@ def write_prepared(
 
     if is_remote(folder):
         raise TallygramError(f"a prepared file is mapped from a local disk; copy {folder} to one")
-    if not force and _is_prepared(Tables.open(folder)):
+    if not resources.force and _is_prepared(Tables.open(folder)):
         return
     path, lists = f"{folder}/{PREPARED}", list[LargeCounts]()
-    if temp is not None:
-        os.makedirs(temp, exist_ok=True)
+    space = Workspace(resources.budget, resources.scratch_folder(folder))
     with sole_writer(folder):  # the lock that counting takes
-        tables, space = Tables.open(folder), Workspace(budget, temp or folder)
+        tables = Tables.open(folder)
         manifest, unfinished = tables.manifest, beside(path, "partial")
 
         header = dict.fromkeys(["uses_bos", "uses_eos"], manifest.markers) | {
@@ -84,7 +81,7 @@ def write_prepared(
         rows = sum(manifest.rows(f"ngrams{order}") for order in manifest.orders)
         unfinished.unlink(missing_ok=True)
         with (
-            progress_bar("Preparing", rows, " n-grams", progress) as advance,
+            progress_bar("Preparing", rows, " n-grams", resources.progress) as advance,
             replacing(path, unfinished) as file,
         ):
             copy_access(Path(folder, MANIFEST), unfinished)

@@ -11,7 +11,8 @@ from tallygram.model.query.predictor import Predictor, TokenScores
 from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import STDIN, PathLike
 from tallygram.runtime.tasks import parallel_map
-from tallygram.text.inputs.text_rows import RowReading, TextRows, text_rows
+from tallygram.text.inputs.reader import RowReading
+from tallygram.text.inputs.text_rows import TextRows, text_rows
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer

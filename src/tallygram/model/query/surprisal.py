@@ -16,7 +16,9 @@ from tallygram.model.query.evaluation import totals
 from tallygram.model.query.line_scores import warn_if_unknown
 from tallygram.model.query.predictor import Predictor
 from tallygram.runtime.arrays import I64, offsets_of
-from tallygram.text.inputs.text_rows import RowReading, TextRows, free_name, text_rows
+from tallygram.runtime.libraries import pa
+from tallygram.text.inputs.reader import RowReading
+from tallygram.text.inputs.text_rows import TextRows, free_name, text_rows
 from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.tokenizers.sentences import split_sentences
 from tallygram.text.tokenizers.tokenizer import SPLITS, Tokenizer
@@ -102,8 +104,6 @@ def surprisal_batches(
 
 
 def _batch(rows: TextRows, columns: list[Any], lines_before: int) -> Any:
-    import pyarrow as pa
-
     lines, positions, words, bits, matched, unknown = columns
     arrays = [
         *(cells.take(as_arrow(lines - 1)) for cells in rows.others.values()),

@@ -1,6 +1,7 @@
 """A JSON array of any size in, its items out, a block's worth at a time."""
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -25,15 +26,12 @@ def array_items(
     stream: IO[bytes], name: str, encoding: Encoding, as_written: bool = False
 ) -> Iterator[tuple[list[Any], Origin]]:
     """The stream starts with the array's bracket. `as_written` gives each item's own JSON."""
-    decoder = codecs.getincrementaldecoder("utf-8")(encoding.errors)
+    decoded = io.TextIOWrapper(stream, "utf-8", encoding.errors, newline="")
     origin = Origin(name, unit="record")
 
     def read(size: int) -> str:
         try:
-            while data := stream.read(size):
-                if text := decoder.decode(data):
-                    return text
-            return decoder.decode(b"", final=True)
+            return decoded.read(size)
         except UnicodeDecodeError as error:
             raise encoding.fault(error, origin) from None
 

@@ -8,20 +8,20 @@ import json
 import os
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 from tallygram.errors import note
 from tallygram.kinds import SHARDS_MARK, Kind, kind_of
 from tallygram.runtime.files import (
     COMPRESSED_SUFFIXES,
+    content,
     display_name,
     is_remote,
-    open_raw,
     printable,
+    status,
     suffix,
 )
-from tallygram.runtime.outputs import beside
+from tallygram.runtime.outputs import hidden
 
 # A corpus of many small archives should not be decompressed twice.
 _CORPUS_ENDINGS = (".txt", ".json", ".jsonl", ".ndjson", ".csv", ".xml", ".html", ".tar")
@@ -39,40 +39,31 @@ class Receipt(NamedTuple):
     @classmethod
     def of(cls, path: str) -> "Receipt | None":
         """None if `filter` did not write the file that is there now."""
-        with suppress(OSError, ValueError, TypeError):
-            receipt = cls(*json.loads(beside(path, "filtered").read_bytes()))
-            if receipt.output_bytes == os.path.getsize(path):
+        with suppress(ValueError, TypeError):
+            receipt = cls(*json.loads(content(hidden(path, "filtered"))))
+            if (found := status(path)) and found[0] == receipt.output_bytes:
                 return receipt
         return None
 
 
-def is_filtered_object(address: str, size: int, walked: str) -> bool:
-    """As `is_own_output`, for a file in a bucket whose listing shows a receipt beside it."""
-    folder, _, name = address.rpartition("/")
-    with open_raw(f"{folder}/{receipt_name(name)}") as file, suppress(ValueError, TypeError):
-        receipt = Receipt(*json.loads(file.read()))
-        if receipt.output_bytes == size and folder.count("/") - walked.count("/") >= receipt.height:
-            whole = address.rsplit("/", receipt.height)[0]
-            return _left_out(f"the filtered text in {whole}", "a copy")
+def is_filtered(path: str, walked: str) -> bool:
+    """As `is_own_output`, for a file that has a receipt beside it, on disk or in a bucket."""
+    parts, start = (name.replace(os.sep, "/").rstrip("/").split("/") for name in (path, walked))
+    if (receipt := Receipt.of(path)) and len(parts) - len(start) > receipt.height:
+        whole = "/".join(parts[: len(parts) - receipt.height])
+        return _left_out(f"the filtered text in {display_name(whole)}", "a copy")
     return False
-
-
-def receipt_name(name: str) -> str:
-    return f".{name}.tallygram-filtered"
 
 
 def is_own_output(path: str, walked: str) -> bool:
     """Whether to leave out a regular file that was found under the folder `walked`. Says so."""
     if is_remote(path):
         return False
-    folder, name = os.path.split(path)
+    folder = os.path.dirname(path)
     if folder != walked and os.path.exists(f"{folder}/{SHARDS_MARK}"):
         return _left_out(folder, "a folder of exported counts")
-    if os.path.exists(f"{folder}/{receipt_name(name)}") and (receipt := Receipt.of(path)):
-        height = len(Path(folder).parts) - len(Path(walked).parts)
-        if height >= receipt.height:
-            whole = Path(path).parents[receipt.height - 1] if receipt.height else path
-            return _left_out(f"the filtered text in {display_name(str(whole))}", "a copy")
+    if os.path.exists(hidden(path, "filtered")) and is_filtered(path, walked):
+        return True
     if path.lower().endswith(COMPRESSED_SUFFIXES) and suffix(path) in _CORPUS_ENDINGS:
         return False
     return (kind := kind_of(path)) is not Kind.OTHER and _left_out(path, kind.value)

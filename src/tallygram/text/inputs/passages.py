@@ -1,6 +1,5 @@
 """A passage is the bounded piece of text that every reader yields and every consumer takes."""
 
-import hashlib
 import io
 import os
 import re
@@ -51,16 +50,6 @@ class Passage:
     @property
     def new_documents(self) -> int:
         return len(self.documents) - self.null_texts if self.is_first else 0
-
-    @property
-    def document_name(self) -> int:
-        """A negative number that all the pieces of a long document share; 0 if it is whole."""
-        if self.is_first and self.is_last:
-            return 0
-        origin = self.origins[0]
-        place = origin.name, origin.unit == "line" or (origin.number, origin.uncounted_bytes)
-        digest = hashlib.blake2b(ascii(place).encode(), digest_size=7).digest()
-        return -1 - int.from_bytes(digest)
 
     def origin(self, document: int, offset: int = 0) -> Origin:
         if len(self.origins) < len(self.documents):

@@ -14,6 +14,7 @@ import numpy as np
 from tallygram.errors import TallygramError, check_choice
 from tallygram.runtime import files
 from tallygram.runtime.streams import blocks_of, stream_of
+from tallygram.runtime.tasks import grouped
 from tallygram.text.inputs import conllu, cuts, gutenberg, utf8
 from tallygram.text.inputs.archives import archive_members
 from tallygram.text.inputs.json_arrays import is_json_array
@@ -50,15 +51,18 @@ _ARCHIVES, _MARKED_UP = ("zip", "tar"), ("html", "xml", "conllu")
 _NOT_TEXT = re.compile(r"\.(pdf|docx?|odt|rtf|epub|xlsx?|pptx|png|jpe?g|gif|mp3|wav)").fullmatch
 
 
-class Reading(TypedDict, total=False):
-    """The options of every call that reads text from files."""
+class RowReading(TypedDict, total=False):
+    """The options of every call that reads text from a file."""
 
     input_format: str | None
-    include: str | Iterable[str]
-    exclude: str | Iterable[str]
     text_column: str | None
     encoding: str
     encoding_errors: str
+
+
+class Reading(RowReading, total=False):
+    include: str | Iterable[str]
+    exclude: str | Iterable[str]
 
 
 class Part(NamedTuple):
@@ -328,12 +332,8 @@ def _divide_parquet(file: IO[bytes], source: Source, size: int) -> list[tuple[Pa
     sizes = [metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups)]
     if not sizes or max(sizes) > size:
         return None
-    parts, start, held = [], 0, 0
-    for end, group_size in enumerate(sizes, 1):
-        held += group_size
-        if held >= size * 0.8 or end == len(sizes):
-            parts.append(
-                (Part(source, start, end), (source.size or 0) * held // max(sum(sizes), 1))
-            )
-            start, held = end, 0
-    return parts
+    share = (source.size or 0) / max(sum(sizes), 1)
+    return [
+        (Part(source, groups[0], groups[-1] + 1), int(share * sum(sizes[n] for n in groups)))
+        for groups in grouped(range(len(sizes)), sizes.__getitem__, size * 4 // 5)
+    ]

@@ -12,10 +12,9 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
-import pyarrow as pa
-
 from tallygram.errors import TallygramError
 from tallygram.runtime.files import as_damage, display_name, printable
+from tallygram.runtime.libraries import pa, pc, pq
 from tallygram.text.inputs import utf8
 from tallygram.text.inputs.json_arrays import array_items, is_json_array, json_fault
 from tallygram.text.inputs.stray_quotes import escape_stray_quotes
@@ -139,8 +138,6 @@ def _json_type(types: dict[str, Any]) -> Any:
 def _first_given(*columns: Any) -> Any:
     if len(columns) == 1:
         return columns[0]
-    import pyarrow.compute as pc
-
     return pc.coalesce(*columns)
 
 
@@ -226,8 +223,6 @@ def _json_text(value: object, column: str, origin: Origin, encoding: Encoding) -
 
 
 def open_parquet(file: Any, name: str) -> Any:
-    import pyarrow.parquet as pq
-
     with _as_damaged_parquet(name):
         return pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
 
@@ -353,7 +348,5 @@ def _cells(rows: list[list[str]]) -> list[Any]:
 
 def cell_column(cells: Sequence[str]) -> Any:
     """An Arrow column, with a null for each empty cell."""
-    import pyarrow.compute as pc
-
     column, nulls = Strings.of(cells).arrow(), pa.nulls(len(cells), pa.large_string())
     return pc.if_else(pc.binary_length(column).cast(pa.bool_()), column, nulls)

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from tallygram.errors import TallygramError
 from tallygram.kinds import MANIFEST, Kind, is_store, kind_of
 from tallygram.runtime.files import STDIN, PathLike, absolute, filesystem, is_remote
-from tallygram.text.inputs.own_outputs import is_filtered_object, is_own_output, receipt_name
+from tallygram.runtime.libraries import fs
+from tallygram.runtime.outputs import hidden
+from tallygram.text.inputs.own_outputs import is_filtered, is_own_output
 
 # What desktops, and Spark and its kin, leave beside the data.
 _CLUTTER = re.compile(
@@ -137,8 +139,6 @@ def _expand_local(path: str, ancestors: set[str]) -> Iterator[Source]:
 
 
 def _expand_remote(address: str, for_text: bool) -> Iterator[Source]:
-    from pyarrow import fs
-
     store, inner = filesystem(address)
     scheme = address.removesuffix(inner)
     wildcard = re.search(r"[*?[]", inner)
@@ -155,7 +155,6 @@ def _expand_remote(address: str, for_text: bool) -> Iterator[Source]:
         is_wanted = not wildcard or fnmatch.fnmatchcase(file.path, inner)
         is_skipped = is_hidden(file.path.removeprefix(root)) or file.path.startswith(stores)
         if file.is_file and is_wanted and not is_skipped:
-            receipt = file.path.removesuffix(file.base_name) + receipt_name(file.base_name)
-            path = scheme + file.path
-            if not (receipt in paths and is_filtered_object(path, file.size, scheme + root)):
+            path, has_receipt = scheme + file.path, hidden(file.path, "filtered") in paths
+            if not (has_receipt and is_filtered(path, scheme + root)):
                 yield Source(path, file.size, file.mtime_ns or 0)

@@ -4,23 +4,17 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import IO, Any, NamedTuple, TypedDict, Unpack
+from typing import IO, Any, NamedTuple, Unpack
 
 from tallygram.errors import TallygramError
 from tallygram.runtime.files import as_damage, decompressed, display_name, is_remote, open_raw
-from tallygram.text.inputs.reader import Reader
+from tallygram.runtime.libraries import pa
+from tallygram.text.inputs.reader import Reader, RowReading
 from tallygram.text.inputs.utf8 import Origin, line_blocks, refuse_json_lines
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 _JSON_ROWS = 10_000
-
-
-class RowReading(TypedDict, total=False):
-    input_format: str | None
-    text_column: str | None
-    encoding: str
-    encoding_errors: str
 
 
 class TextRows(NamedTuple):
@@ -100,7 +94,6 @@ def _table_rows(stream: IO[bytes], path: str, kind: str, reader: Reader) -> Iter
 
 def _json_batches(stream: IO[bytes], path: str) -> Iterator[tuple[Any, Origin]]:
     """Read whole, since any record may add a column."""
-    import pyarrow as pa
     import pyarrow.json
 
     with as_damage(path, (pa.ArrowException,), "is not JSON Lines with one type in each column"):
