@@ -171,13 +171,13 @@ def test_tuning_lowers_held_out_perplexity():
     )
 
 
-def test_holes_are_filled_alike_whole_and_a_range_at_a_time(zipf_store, monkeypatch):
+def test_holes_are_filled_alike_in_little_memory(zipf_store):
     rows = sorted(rows_of(zipf_store).items())
     lines = [f"{' '.join(g)}\t{count}\n" for n, (g, count) in enumerate(rows) if n % 7]
     Path("a.tsv").write_text("".join(lines))
     with shrunk(group=500):
         store = tallygram.import_counts("a.tsv")
     store.build("whole.arpa")
-    monkeypatch.setattr("tallygram.model.build.fillers.ROW_BYTES", 1 << 40)
-    store.build("ranges.arpa")
+    with shrunk(block=1024, window_share=2e-5, pool_share=1e-5):
+        store.build("ranges.arpa", memory="512M")
     assert Path("ranges.arpa").read_bytes() == Path("whole.arpa").read_bytes()

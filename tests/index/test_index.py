@@ -270,7 +270,7 @@ def test_only_our_own_folder_is_replaced_and_only_by_a_whole_index():
     assert tallygram.index.open("index").count("it go") == 3
     assert sorted(path.name for path in Path().iterdir()) == ["index", "text.txt"]
     Path("index/notes.txt").write_text("mine")
-    with pytest.raises(TallygramError, match="would delete notes.txt"):
+    with pytest.raises(TallygramError, match="would delete notes"):
         indexed(TOY)
 
 

@@ -9,12 +9,12 @@ from tallygram.formats.arpa.reader import ArpaReader
 from tallygram.formats.kenlm.reader import BinaryFile
 from tallygram.formats.kenlm.trie_levels import converted
 from tallygram.kinds import Kind, kind_of
-from tallygram.model.build.assembly import Assembly
 from tallygram.model.build.suffixes import with_filler_scores
 from tallygram.model.file.container import ModelFile
 from tallygram.model.file.writer import Draft
 from tallygram.model.query.levels import FROM_ELSEWHERE, draft_of
 from tallygram.model.query.predictor import Predictor
+from tallygram.model.trie.assembly import Assembly
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.files import absolute, display_name, open_input
 from tallygram.runtime.progress import progress_bar

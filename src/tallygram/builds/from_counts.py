@@ -72,16 +72,12 @@ def estimate(
             if isinstance(closed, int):
                 closed, _ = commonest_words(tables, closed, [BOS, EOS, UNK])
             tables = derived(partial(closed_counts, tables, closed, order), scratch())
-        if not tables.manifest.closed:
-            from tallygram.model.build.fillers import filled
-
-            tables = filled(tables, order, scratch(), space.budget)
-        trie = CountTrie(tables, space)
+        trie = CountTrie(tables, space, order)
         promised = Strings.of([]) if closed is None else closed
         if tokenizer.definition and closed is None and recipe.vocabulary is None:
             promised = tokenizer.pieces.listed
         held_out = None if tune is None else _held_out(tune, tokenizer, trie)
-        estimation = Estimation(trie, replace(recipe, order=order), held_out, promised)
+        estimation = Estimation(trie, recipe, held_out, promised)
         sizes = [tables.manifest.rows(f"ngrams{n}") for n in range(1, order + 1)]
         levels = _with_progress(estimation.levels(), sizes, progress)
         draft = Draft(estimation.vocabulary, levels, tokenizer, estimation.description)

@@ -200,7 +200,8 @@ class Database:
             tables = [table.replace("years", division.counts_table) for table in tables]
         for table in tables if prefix else ():
             if files := self.tables.files_with(table, list(prefix)):
-                scan = scan_sql(cursor, self.tables, files, {})
+                _check(self.tables, files)
+                scan = _scan(cursor, self.tables, files, {})
                 self.run(cursor, f"CREATE TEMP VIEW {table} AS {scan}")
         if hook is not None:
             hook(cursor)
@@ -307,14 +308,6 @@ def add_function(cursor: Any, name: str, scores: Callable[[Any], F64]) -> None:
     cursor.create_function(name, call, ["VARCHAR"], "DOUBLE", type="arrow", null_handling="special")
 
 
-def scan_sql(
-    connection: Any, tables: Tables, files: list[TableFile], datasets: dict[str, Any]
-) -> str:
-    """A query for the rows of these files, which are checked now."""
-    _check(tables, files)
-    return _scan(connection, tables, files, datasets)
-
-
 def _check(tables: Tables, files: list[TableFile]) -> None:
     threads = worker_count(None) if len(files) > 1 and is_remote(tables.folder) else 1
     parallel_each(tables.check, files, threads)
@@ -347,7 +340,7 @@ def _scan(
     paths = [tables.path(file) for file in files]
     if all(map(tables.is_checked_whole, files)):
         # A view can take no parameter, and DuckDB reads every path as a glob.
-        literals = ", ".join(quoted(re.sub(r"[*?[]", r"[\g<0>]", path)) for path in paths)
+        literals = ", ".join(_quoted(re.sub(r"[*?[]", r"[\g<0>]", path)) for path in paths)
         return f"FROM read_parquet({guarded(f'[{literals}]')}, hive_partitioning = false)"
     # Arrow checks each page that it reads, and needs no extension for an object store.
     import pyarrow.dataset
@@ -358,10 +351,10 @@ def _scan(
     checking = pyarrow.dataset.ParquetFileFormat(page_checksum_verification=True)
     datasets[name] = pyarrow.dataset.dataset(inner, schema, checking, filesystem(paths[0])[0])
     connection.register(name, datasets[name])
-    return f"FROM query_table({guarded(quoted(name))})"
+    return f"FROM query_table({guarded(_quoted(name))})"
 
 
-def quoted(text: str) -> str:
+def _quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from tallygram.errors import TallygramError, warn
 from tallygram.formats.arpa.rows import ArpaRows, next_backslash_line, parse_rows, row_origin
-from tallygram.model.build.assembly import Listed
-from tallygram.model.trie.table_columns import stored_vocabulary
+from tallygram.model.trie.assembly import Listed
+from tallygram.model.trie.count_tables import stored_vocabulary
 from tallygram.runtime.columns import Column, Workspace
 from tallygram.runtime.files import display_name
 from tallygram.store.rows import MAX_ORDER

@@ -6,11 +6,11 @@ from tallygram.errors import TallygramError
 from tallygram.formats.kenlm.layout import UNK_ID
 from tallygram.formats.kenlm.reader import BinaryFile
 from tallygram.formats.kenlm.records import first_word, pointer_at, record_values, section_of
-from tallygram.model.build.assembly import Assembly, Listed
 from tallygram.model.file.container import damaged
+from tallygram.model.trie.assembly import Assembly, Listed
+from tallygram.model.trie.count_tables import stored_vocabulary
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.model.trie.table_columns import stored_vocabulary
 from tallygram.runtime.arrays import I64, U8, Matrix, Out
 from tallygram.runtime.columns import Column, Lazy, Readable, Workspace, row_numbers
 from tallygram.runtime.jit import kernel

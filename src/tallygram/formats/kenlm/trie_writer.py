@@ -1,31 +1,23 @@
 """Linked levels in, sorted from their last word; the records of a KenLM trie out."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 
 from tallygram.formats.kenlm.layout import QUANTIZER_VERSION, BinaryKind, Section, sections_of
 from tallygram.formats.kenlm.links import Linked
-from tallygram.model.build.assembly import Assembly, Listed
 from tallygram.model.file.value_codes import quantized
 from tallygram.model.file.writer import deposit
+from tallygram.model.trie.assembly import Assembly, Listed, Node
 from tallygram.model.trie.families import count_below
+from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import F32, I64, spans
 from tallygram.runtime.columns import Readable, Workspace, joined, mapped, of_array, row_numbers
 from tallygram.runtime.windows import constant, gather, scatter_add
 
 # Stands for a dead end's -0.0 while back-offs are rounded, which leaves both it and 0 alone.
 _STAND_IN = np.float32(-np.inf)
-
-
-@dataclass
-class _Sorted:
-    words: Readable
-    probabilities: Readable
-    backoffs: Readable | None = None
-    pointers: Readable | None = None
 
 
 def write_trie(
@@ -44,13 +36,13 @@ def write_trie(
         settings = QUANTIZER_VERSION, packing.probability_bits, packing.backoff_bits
         _write_at(file, sections[0].start, np.array(settings, np.uint8))
     for section in sections:
-        _write_level(file, space, packing, section, ordered.pop(0))
+        _write_level(file, space, packing, section, ordered.pop(0).scored())
     file.seek(file.truncate(sections[-1].end))
 
 
-def _sorted(space: Workspace, levels: Iterable[Linked]) -> list[_Sorted]:
+def _sorted(space: Workspace, levels: Iterable[Linked]) -> list[Node]:
     """Each order's rows by their suffix's place, and then by their first word."""
-    ordered: list[_Sorted] = []
+    ordered: list[Node] = []
     origins = constant(1, 0, np.int64)  # for each place in the order below, the row that went there
     for level in levels:
         rows = row_numbers(origins.size, np.int64)
@@ -63,14 +55,14 @@ def _sorted(space: Workspace, levels: Iterable[Linked]) -> list[_Sorted]:
         assembly.add(Listed([parents, level.firsts], values))
         above, node = assembly.levels
         if ordered:
-            ordered[-1].pointers = above.offsets
-        ordered.append(_Sorted(node.words, *node.values[:2]))
+            ordered[-1].offsets = above.offsets
+        ordered.append(Node(node.words, node.values[:2]))
         origins = node.values[-1]
     return ordered
 
 
 def _write_level(
-    file: IO[bytes], space: Workspace, packing: BinaryKind, section: Section, level: _Sorted
+    file: IO[bytes], space: Workspace, packing: BinaryKind, section: Section, level: Scored
 ) -> None:
     probabilities = _bits(level.probabilities)
     if section.probability_table:
@@ -81,18 +73,18 @@ def _write_level(
         (level.words, 0, section.word_bits),
         (probabilities, section.probability_shift, section.probability_bits),
     ]
-    if level.backoffs is not None and level.pointers is not None:
+    if level.backoffs is not None and level.offsets is not None:
         backoffs = _bits(level.backoffs)
         if section.backoff_table:
             backoffs, table = _backoff_codes(space, level.backoffs, section.backoff_bits)
             _write_at(file, section.backoff_table, table)
         fields.append((backoffs, section.backoff_shift, section.backoff_bits))
-        fields.append((level.pointers, section.pointer_shift, section.pointer_bits))
+        fields.append((level.offsets, section.pointer_shift, section.pointer_bits))
         if section.high_count:
             _write_at(file, section.start, np.array([0, packing.chopped_bits], np.uint8))
             blocks = space.blocks(section.high_count)
             limits = (np.arange(*block) << section.pointer_bits for block in blocks)
-            _write_at(file, section.highs, *count_below(limits, space.scan(level.pointers)))
+            _write_at(file, section.highs, *count_below(limits, space.scan(level.offsets)))
     _write_records(file, space, section, fields)
 
 

@@ -17,10 +17,10 @@ from tallygram.errors import TallygramError, check_range, warn
 from tallygram.model.build.importance import Ranking, count_losses
 from tallygram.model.smoothing import registry
 from tallygram.model.smoothing.interpolation import Estimator, Setting, interpolate
+from tallygram.model.trie.count_tables import stored_vocabulary
 from tallygram.model.trie.count_trie import CountTrie, Level
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored, without_dropped
-from tallygram.model.trie.table_columns import stored_vocabulary
 from tallygram.runtime.arrays import I32
 from tallygram.runtime.columns import Column, Lazy, Readable, Workspace, mapped, of_array
 from tallygram.runtime.files import PathLike
@@ -89,7 +89,7 @@ class Estimation:
         space, manifest = trie.space, trie.tables.manifest
         self._trie, self._recipe, self._space = trie, recipe, space
         self._unseen = unseen = _add_unseen(space, trie, promised)
-        self.order = recipe.order or manifest.order
+        self.order = trie.order
         self._thresholds = recipe.thresholds(self.order)
         self._is_pruned = any(self._thresholds) or recipe.vocabulary is not None or not recipe.eos
         self._is_pruned |= not manifest.closed
@@ -101,7 +101,7 @@ class Estimation:
         setting = Setting(space, trie, self.order, manifest.whole, options, held_out, unseen)
         self._estimator: Estimator = module.estimator(setting)
         self._has_zero_backoff = False
-        levels = trie.levels(self.order)
+        levels = trie.levels()
         root, unigrams = next(levels), next(levels)
         self._levels: Iterable[Level] = chain([root, unigrams], levels)
         self._kept_words = self._choose_words(unigrams.counts, promised)

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from tallygram.errors import TallygramError
-from tallygram.model.build.assembly import Assembly
 from tallygram.model.build.backoffs import normalising_backoffs
 from tallygram.model.build.estimation import LOG_ZERO
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.levels import extend, last_word_scores, levels_of, lower_model
 from tallygram.model.query.predictor import Predictor
+from tallygram.model.trie.assembly import Assembly
+from tallygram.model.trie.count_tables import stored_vocabulary
 from tallygram.model.trie.families import NOT_FOUND, inherited
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.model.trie.table_columns import stored_vocabulary
 from tallygram.runtime.arrays import F32, F64, I32, I64
 from tallygram.runtime.columns import Column, Readable, Workspace, joined, mapped
 from tallygram.runtime.windows import gather

@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from tallygram.model.build.assembly import Assembly, Listed
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.levels import last_word_scores, lower_model
-from tallygram.model.trie.families import NOT_FOUND, find_children, inherited, spelled
+from tallygram.model.trie.assembly import Assembly, Node
+from tallygram.model.trie.families import NOT_FOUND, find_children, inherited
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import F32, I32
-from tallygram.runtime.columns import Readable, Workspace, joined, mapped
-from tallygram.runtime.windows import constant
+from tallygram.runtime.columns import Readable, Workspace, mapped
 from tallygram.text.vocabulary import Vocabulary
 
 
@@ -38,23 +37,18 @@ def with_suffixes(
     space: Workspace, vocabulary: Vocabulary, levels: Sequence[Scored]
 ) -> list[Scored]:
     """Adds the suffixes that pruning took, as ordinary rows."""
-    first, spellings = levels[0], list(spelled(space, levels))
-    assert first.backoffs is not None
-    assembly = Assembly(space, first.size, [first.probabilities, first.backoffs], first.fillers)
-    for order, level in enumerate(levels[1:], 2):
-        # Of equal rows the first is kept, which is the level's own.
-        endings = [words[-order:] for words in spellings[order - 1 :]]
-        added = sum(longer.size for longer in levels[order:])
-        backoffs = level.backoffs or constant(level.size, 0, np.float32)
-        values = [
-            joined(level.probabilities, constant(added, np.nan, np.float32)),
-            joined(backoffs, constant(added, 0, np.float32)),
-        ]
-        assembly.add(Listed([joined(*columns) for columns in zip(*endings, strict=True)], values))
-        assembly.levels[-1].fillers = mapped(np.isnan, assembly.levels[-1].values[0])
-    del spellings, endings
+    assembly = Assembly(space, levels[0].size, [], None)
+    assembly.levels = [
+        Node(
+            level.words,
+            [level.probabilities, *filter(None, [level.backoffs])],
+            offsets=level.offsets and space.computed(level.offsets, np.int64),
+        )
+        for level in levels
+    ]
+    assembly.add_suffixes()
     first, *longer = with_filler_scores(space, vocabulary, assembly)
-    return [first, *(replace(level, fillers=None) for level in longer)]
+    return [replace(first, fillers=levels[0].fillers), *(replace(v, fillers=None) for v in longer)]
 
 
 def with_filler_scores(
@@ -64,7 +58,7 @@ def with_filler_scores(
     levels: list[Scored] = []
     for order, node in enumerate(assembly.levels, 1):
         level = node.scored()
-        if levels and level.fillers and any(map(np.any, space.scan(level.fillers))):
+        if levels and level.fillers is not None:
             parent, shorter = levels[-1], lower_model(space, vocabulary, levels)
             assert parent.offsets is not None and parent.backoffs is not None
             paid = inherited(space, parent.offsets, parent.backoffs)

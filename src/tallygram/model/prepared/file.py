@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +15,15 @@ from tallygram.kinds import MANIFEST
 from tallygram.model.file.container import ModelFile, damaged
 from tallygram.model.prepared.count_codes import CountPacker, LargeCounts
 from tallygram.model.smoothing.registry import Method
+from tallygram.model.trie.assembly import Node
+from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import Matrix
 from tallygram.runtime.files import display_name, is_remote
 from tallygram.runtime.known_files import remember
 from tallygram.runtime.outputs import beside, copy_access, replacing, sole_writer
 from tallygram.runtime.progress import progress_bar
 from tallygram.runtime.resources import Resources
+from tallygram.runtime.windows import constant
 from tallygram.store.tables import PREPARED, Tables
 
 _COUNTS = Method("counts", "Counts")
@@ -59,7 +64,7 @@ class PreparedFile(NamedTuple):
 def write_prepared(folder: str, resources: Resources) -> None:
     """Does nothing if the store has a sound one already, unless forced."""
     from tallygram.model.file.writer import Draft, write_model
-    from tallygram.model.prepared.count_levels import CountLevels
+    from tallygram.model.trie.count_tables import CountTables
     from tallygram.runtime.columns import Workspace
 
     if is_remote(folder):
@@ -85,11 +90,21 @@ def write_prepared(folder: str, resources: Resources) -> None:
             replacing(path, unfinished) as file,
         ):
             copy_access(Path(folder, MANIFEST), unfinished)
-            counts = CountLevels(tables, space, advance)
-            draft = Draft(counts.vocabulary, counts.levels(), manifest.tokenizer, header.copy)
+            counts = CountTables(tables, space, manifest.order, advance)
+            draft = Draft(
+                counts.vocabulary, _levels(counts.nodes()), manifest.tokenizer, header.copy
+            )
             write_model(file, space, draft, _COMPACT, partial(CountPacker, lists))
             checksum = ModelFile.map(file, path, _METHODS).description["checksums"]["crc32"]
         remember(path, checksum)
+
+
+def _levels(nodes: Iterator[Node]) -> Iterator[Scored]:
+    """With counts in place of probabilities. A node is finished once the next has been read."""
+    for node, _ in pairwise(chain(nodes, [None])):
+        assert node is not None
+        backoffs = node.offsets and constant(node.words.size, 0, np.int64)
+        yield Scored(node.words, node.values[0], backoffs, node.offsets)
 
 
 def _is_prepared(tables: Tables) -> bool:

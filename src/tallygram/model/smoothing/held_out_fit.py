@@ -69,7 +69,7 @@ def _least(function: Callable[..., float]) -> float:
 
 
 def _collect(setting: Setting, stream: I32) -> Iterator[_Evidence]:
-    space, levels = setting.space, setting.trie.levels(setting.order)
+    space, levels = setting.space, setting.trie.levels()
     words = len(setting.trie.vocabulary.words)
     parent, level = next(levels), next(levels)
     histories = np.zeros(len(stream), np.int64)

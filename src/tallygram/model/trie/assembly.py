@@ -84,6 +84,20 @@ class Assembly:
         self.repeats += parents.size - words.size
         self.levels.append(Node(words, list(values)))
 
+    def add_suffixes(self) -> list[Readable]:
+        """Gives each missing suffix a filler. Returns every row's suffix, for each order from 2."""
+        suffixes: list[Readable] = []
+        while (depth := len(suffixes)) + 1 < len(self.levels):
+            parent, level = self.levels[depth : depth + 2]
+            size, rows = parent.words.size, level.words
+            if depth:
+                assert parent.offsets is not None
+                shorter = inherited(self._space, parent.offsets, suffixes[-1])
+                rows = self._descend(depth, shorter, level.words)
+            # New rows have moved the others, and have suffixes of their own.
+            suffixes = [*suffixes, rows] if parent.words.size == size else suffixes[:-1]
+        return suffixes
+
     def children(self, depth: int, parents: Readable, wanted: Readable) -> Column:
         """The row of each parent's child with the wanted word, or NOT_FOUND. Parents are rows of
         order `depth`.

@@ -1,0 +1,159 @@
+"""A store's tables in; out, its words in byte order, and a trie of its counts as they are."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tallygram.errors import TallygramError
+from tallygram.model.trie.assembly import Assembly, Listed, Node
+from tallygram.model.trie.families import NOT_FOUND, count_below, offsets_by_totals, running_totals
+from tallygram.runtime.columns import Column, Workspace, mapped, of_array
+from tallygram.runtime.files import display_name
+from tallygram.runtime.progress import Advance
+from tallygram.store.tables import Group, Tables, word_columns
+from tallygram.store.unigrams import unigrams
+from tallygram.text.strings import Strings
+from tallygram.text.vocabulary import (
+    BOS,
+    EOS,
+    MISSING,
+    UNK,
+    Interner,
+    Vocabulary,
+    slot_count,
+    sort_words,
+    unite,
+)
+
+MOST_WORDS = 1 << 30
+
+
+class CountTables:
+    def __init__(
+        self, tables: Tables, space: Workspace, order: int, advance: Advance = lambda _: None
+    ) -> None:
+        """`advance` is told of the rows that have been read."""
+        self.tables, self.space, self.order, self._advance = tables, space, order, advance
+        words = _merged(tables, _other_words(tables, space, order))
+        self.vocabulary = stored_vocabulary(space, words)
+        self.bos, self.eos, self.unk = self.vocabulary.find(Strings.of([BOS, EOS, UNK])).tolist()
+
+    def nodes(self) -> Iterator[Node]:
+        """Each order's rows with their counts, and its offsets once the next has been yielded."""
+        if not self.tables.manifest.closed:
+            yield from self.assembled().levels
+            return
+        is_whole, trie = self.tables.manifest.whole, self._unigrams()
+        yield trie.levels[0]
+        for order in range(2, self.order + 1):
+            (*prefix, words), counts = self._read(order)
+            parent = trie.levels[-1]
+            if is_whole:
+                parent.offsets = self._by_counts(parent, counts)
+            else:
+                parent.offsets = self._by_prefix(trie, prefix)
+            if parent.offsets.at(parent.words.size) != words.size:
+                raise self.inconsistent(order)
+            # A cut table's parents are found by walking down from the top, so all levels are kept.
+            trie.levels = [*([] if is_whole else trie.levels), Node(words, [counts])]
+            yield trie.levels[-1]
+
+    def assembled(self) -> Assembly:
+        """From tables of any kind but whole. A missing prefix stands in with a count of 0."""
+        trie = self._unigrams()
+        for order in range(2, self.order + 1):
+            words, counts = self._read(order)
+            trie.add(Listed(words, [counts]))
+        return trie
+
+    def _unigrams(self) -> Assembly:
+        (ids,), listed = self._read(1)
+        counts = self.space.zeros(len(self.vocabulary.words), np.int64)
+        for block in self.space.blocks(ids.size):
+            counts[ids.read(*block)] = listed.read(*block)
+        column = self.space.computed(of_array(counts), np.int64)
+        return Assembly(self.space, column.size, [column], None)
+
+    def _by_counts(self, parent: Node, counts: Column) -> Column:
+        """In whole counts, children add up to their parent, so no prefix need be read."""
+        passed_on = mapped(lambda n, word: n * (word != self.eos), *parent.values, parent.words)
+        return offsets_by_totals(self.space, passed_on, counts)
+
+    def _by_prefix(self, trie: Assembly, prefix: Sequence[Column]) -> Column:
+        space, rows = self.space, prefix[0]
+        for depth, words in enumerate(prefix[1:], 1):
+            if (rows := trie.children(depth, rows, words)).least == NOT_FOUND:
+                raise self.inconsistent(depth + 1)
+        limits = (np.arange(*block) for block in space.blocks(trie.levels[-1].words.size + 1))
+        parents = (block.astype(np.int64, copy=False) for block in space.scan(rows))
+        return space.stored(count_below(limits, parents), np.int64)
+
+    def _read(self, order: int) -> tuple[list[Column], Column]:
+        """The words' ids and the counts. Of whole counts, only the last words."""
+        names = word_columns(order)[-1 if self.tables.manifest.whole else 0 :]
+        words, counts = [Column(self.space, np.int32) for _ in names], Column(self.space, np.int64)
+
+        def read(group: Group) -> int:
+            columns, (values,) = self.tables.read(group, names)
+            for target, column in zip(words, columns, strict=True):
+                ids = self.vocabulary.find(column.words)
+                if MISSING in ids:
+                    raise self.inconsistent(order)
+                target.put(group.start, ids.take(column.indices))
+            counts.put(group.start, values)
+            return group.rows
+
+        for rows in self.space.map(read, self.tables.table_groups(f"ngrams{order}")):
+            self._advance(rows)
+        return words, counts
+
+    def inconsistent(self, order: int) -> TallygramError:
+        name = display_name(self.tables.folder)
+        return TallygramError(
+            f"the {order}-grams of {name} do not agree with its other tables; "
+            f"`tallygram verify {name}` names the damaged file"
+        )
+
+
+def _other_words(tables: Tables, space: Workspace, top: int) -> Strings:
+    """The markers, and any words that are in longer n-grams but have no rows of their own."""
+    others = Interner([BOS, EOS, UNK])
+
+    def unknown(group: Group) -> Strings:
+        columns, _ = tables.read(group, word_columns(len(group.first)), [])
+        words = Strings.joined([column.words for column in columns])
+        return words.take(np.flatnonzero(known.find(words) == MISSING))
+
+    if not tables.manifest.closed:
+        known = stored_vocabulary(space, (words for words, _ in unigrams(tables)))
+        for order in range(2, top + 1):
+            for words in space.map(unknown, tables.table_groups(f"ngrams{order}")):
+                others.add(words)
+    return sort_words(others.words)[0]
+
+
+def _merged(tables: Tables, others: Strings) -> Iterator[Strings]:
+    """The unigrams and the `others`, all in byte order."""
+    done = 0
+    for words, _ in unigrams(tables):
+        end = bisect_right(range(len(others)), words.raw(len(words) - 1), key=others.raw)
+        yield unite([words, others.slice(done, end)])[0] if end > done else words
+        done = end
+    yield others.slice(done, len(others))
+
+
+def stored_vocabulary(space: Workspace, batches: Iterator[Strings]) -> Vocabulary:
+    """Index distinct words, on disk if they are many."""
+    data, lengths = Column(space, np.uint8), Column(space, np.int64)
+    for words in batches:
+        data.put(data.size, words.data)
+        lengths.put(lengths.size, np.diff(words.offsets))
+    if lengths.size >= MOST_WORDS:
+        raise TallygramError(f"a model holds under {MOST_WORDS:,} words; count with --min-count")
+    offsets, done = space.zeros(lengths.size + 1, np.int64), 0
+    for totals in running_totals(space.scan(lengths)):
+        offsets[done : done + len(totals)] = totals
+        done += len(totals)
+    words = Strings(data.read_into(0, space.zeros(data.size, np.uint8)), offsets)
+    return Vocabulary.of(words, space.zeros(slot_count(len(words)), np.int32))
