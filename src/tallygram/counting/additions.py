@@ -1,6 +1,6 @@
 """Text or stores in; out, a store of their sum, if they can be added."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -76,7 +76,7 @@ def add_stores(
     _check_disjoint(old)
     counting = Counting(Reader(old[0].manifest.tokenizer), _order(order, old), False)
     dividing = Dividing(division) if division else None
-    destination.write(CountJob(counting, min_count, Survey.of(tuple), None, old, dividing))
+    destination.write(CountJob(counting, min_count, Survey.of(()), None, old, dividing))
 
 
 def _order(order: int | None, stores: Sequence[Tables]) -> int:
@@ -126,13 +126,9 @@ def _check_disjoint(stores: Sequence[Tables]) -> None:
 
 def _uncounted(
     paths: list[str], stores: Sequence[Tables], reader: Reader, sheet: str
-) -> Callable[[], Iterator[Source]]:
+) -> Iterator[Source]:
     """A metadata `sheet` may lie among the texts."""
     ledgers = [Ledger(tables) for tables in stores]
-
-    def sources() -> Iterator[Source]:
-        for source in reader.walk(paths):
-            if source.path != sheet and not any(ledger.has_counted(source) for ledger in ledgers):
-                yield source
-
-    return sources
+    for source in reader.walk(paths):
+        if source.path != sheet and not any(ledger.has_counted(source) for ledger in ledgers):
+            yield source

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Unpack
 
-from tallygram.counting.jobs import Job
+from tallygram.counting.jobs import Job, job_folder
 from tallygram.counting.scratch import LostWorkError
 from tallygram.errors import TallygramError, note
 from tallygram.kinds import is_store
-from tallygram.runtime.files import PathLike, absolute
+from tallygram.runtime.files import PathLike, absolute, is_remote
 from tallygram.runtime.folders import finish_swap
+from tallygram.runtime.outputs import sole_writer
 from tallygram.runtime.resources import Resources, Running
 from tallygram.store.commit import check_destination, publish
 from tallygram.store.manifest import Manifest
@@ -25,6 +26,7 @@ class Destination:
         self.old = [Tables.open(folder)] if append and is_store(folder) else []
         # A folder around the store, to be deleted with it.
         self.temporary: str | None = None
+        self.was_interrupted = job_folder(folder, resources.temp).exists()
         self.force = resources.force or bool(self.old)
         # Is given the job once its settings have been checked, and gives the job to run.
         self.prepare: Callable[[Any], Any] = lambda job: job
@@ -41,7 +43,7 @@ class Destination:
         """
         folder, resources = self.folder, self.resources
         # A job killed just after publishing has only its tidying left.
-        if (reuse or Job.was_interrupted(folder, resources)) and _written_by(folder) == fingerprint:
+        if (reuse or self.was_interrupted) and _written_by(folder) == fingerprint:
             Job.tidy(folder, resources)
             return
         check_destination(folder, self.force)
@@ -68,8 +70,9 @@ def destination_at(
     """Locks `output` against other jobs; without one, makes a temporary folder."""
     resources = Resources.of(**running)
     if output is not None:
-        with Job.lock(absolute(output), resources):
-            yield Destination(absolute(output), resources, append)
+        folder = absolute(output)
+        with sole_writer(str(job_folder(folder, resources.temp)) if is_remote(folder) else folder):
+            yield Destination(folder, resources, append)
         return
     parent = absolute(tempfile.mkdtemp(prefix="tallygram-", dir=resources.temp))
     try:

@@ -41,4 +41,4 @@ def add_ids(
 
     spaced = Tokenizer("whitespace")
     counting, passages = Counting(Reader(spaced), order, False), from_texts(lines(), spaced)
-    to.write(_IdJob(counting, min_count, Survey.of(tuple), passages, tokenizer=tokenizer))
+    to.write(_IdJob(counting, min_count, Survey.of(()), passages, tokenizer=tokenizer))

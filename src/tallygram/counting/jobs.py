@@ -22,7 +22,7 @@ from tallygram.errors import TallygramError, note
 from tallygram.runtime.cluster import TaskPool, task_pool
 from tallygram.runtime.files import PathLike, absolute, is_remote
 from tallygram.runtime.folders import private_folder
-from tallygram.runtime.outputs import beside, sole_writer
+from tallygram.runtime.outputs import beside
 from tallygram.runtime.progress import progress_bar
 from tallygram.runtime.resources import Resources
 from tallygram.store.commit import discard_generation
@@ -48,7 +48,7 @@ class Job:
         self.output, self.fingerprint, self.progress = output, fingerprint, resources.progress
         self.workers, self.memory = resources.budget.workers, resources.budget.usable
         self.is_local = resources.is_local
-        self._home = _home(output, resources.temp)
+        self._home = job_folder(output, resources.temp)
         name = f".{Path(output).name}-{digest(output)}.tallygram-runs"
         runs = Path(absolute(resources.temp), name) if resources.temp else self._home / "runs"
         self.scratch = Scratch(str(runs), resources.budget.per_worker)
@@ -72,20 +72,10 @@ class Job:
             raise
         job._remove_folders()
 
-    @staticmethod
-    @contextmanager
-    def lock(output: str, resources: Resources) -> Iterator[None]:
-        with sole_writer(str(_home(output, resources.temp)) if is_remote(output) else output):
-            yield
-
     @classmethod
     def tidy(cls, output: str, resources: Resources) -> None:
         """Remove what a job left when it was killed just after publishing."""
         cls(output, "", resources)._remove_folders()
-
-    @staticmethod
-    def was_interrupted(output: str, resources: Resources) -> bool:
-        return _home(output, resources.temp).exists()
 
     @property
     def generation(self) -> str:
@@ -192,7 +182,8 @@ class Job:
         self._finished[name] = result
 
 
-def _home(output: str, temp: PathLike | None) -> Path:
+def job_folder(output: str, temp: PathLike | None) -> Path:
+    """Where a job keeps its journal. It is there afterwards only if the job was interrupted."""
     if not is_remote(output):
         return beside(output, "job")
     return Path(absolute(temp or tempfile.gettempdir()), f".{digest(output)}.tallygram-job")

@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -43,9 +43,9 @@ class Survey:
     fingerprint: str
 
     @classmethod
-    def of(cls, walk: Callable[[], Iterable[Source]]) -> "Survey":
+    def of(cls, walk: Iterable[Source]) -> "Survey":
         files = stored = text = 0
-        sources, batches, names = iter(walk()), [], list[str]()
+        sources, batches, names = iter(walk), [], list[str]()
         has_pipe, fingerprint = False, hashlib.sha256()
         while batch := list(islice(sources, 10_000)):
             files, text = files + len(batch), text + sum(map(text_bytes, batch))

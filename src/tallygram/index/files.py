@@ -17,6 +17,8 @@ import numpy as np
 from tallygram.errors import TallygramError
 from tallygram.index.documents import IndexedDocuments, SourceFiles
 from tallygram.index.layout import Shard, documents_offset, table_of
+from tallygram.index.suffix_ranges import Shards
+from tallygram.index.written_text import WrittenText
 from tallygram.kinds import INDEX_FORMAT, INDEX_MANIFEST, INDEX_SHARDS
 from tallygram.runtime.arrays import I64, U8
 from tallygram.runtime.envelope import Envelope, typed
@@ -26,6 +28,7 @@ from tallygram.runtime.mapped_files import MappedFile
 from tallygram.store.manifest import Totals
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
+from tallygram.text.vocabulary import Vocabulary
 
 FORMAT, VERSION = INDEX_FORMAT, 2
 MANIFEST, SHARDS, NAMES, TEXT = INDEX_MANIFEST, INDEX_SHARDS, "names.npz", "text.bin"
@@ -127,6 +130,37 @@ class IndexManifest:
         if manifest.files[0].bytes != (size if manifest.documents else table_of(shards)[1]):
             raise ValueError("its shards and its files disagree")
         return manifest
+
+
+class IndexFiles(NamedTuple):
+    """An open index. Whoever reads its shards or its text asks afterwards if they have changed."""
+
+    manifest: IndexManifest
+    names: Names
+    vocabulary: Vocabulary
+    mapped: MappedFile
+    shards: Shards
+    documents: IndexedDocuments
+    text_file: MappedFile | None
+    text: WrittenText | None
+
+    @classmethod
+    def open(cls, folder: str) -> "IndexFiles":
+        manifest = IndexManifest.read(folder)
+        mapped, names_file, *texts = (file.mapped(folder) for file in manifest.files)
+        try:
+            names = Names.of(names_file.data)
+        finally:
+            names_file.check_unchanged()
+        shards = Shards(mapped.data, table_of(manifest.shards)[0])
+        documents, vocabulary = names.documents(manifest, mapped.data), Vocabulary.of(names.words)
+        text_file = texts[0] if texts else None
+        text = WrittenText(texts[0].data, manifest.frames) if manifest.frames else None
+        return cls(manifest, names, vocabulary, mapped, shards, documents, text_file, text)
+
+    def check_unchanged(self) -> None:
+        for file in filter(None, [self.mapped, self.text_file]):
+            file.check_unchanged()
 
 
 def _damaged(path: str, fault: str) -> TallygramError:

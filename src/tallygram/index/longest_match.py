@@ -20,24 +20,26 @@ from tallygram.index.suffix_ranges import (
     Shards,
     copy_range,
     narrow,
-    search_space,
     start_range,
 )
-from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Matrix, Out
+from tallygram.runtime.arrays import F32, F64, I32, I64, Matrix, Out
+from tallygram.runtime.intrinsics import on_stack
 from tallygram.runtime.jit import inlined, kernel
 
 # Only a long run of one repeated phrase has more. Levels of middling length are then dropped.
 MOST_LEVELS = 128
+_LEVEL_ROOM = MOST_LEVELS + 1
 
 
 class Walk(NamedTuple):
     # For each token: its log10, and the length of the longest match that ends with it.
-    log10: F32
-    matched: I32
-    # For each level after the last token, longest first: its ranges, count and weight.
-    ranges: np.ndarray
-    counts: I64
-    trusts: F64
+    log10: Out[F32]
+    matched: Out[I32]
+    # For each level after the last token, longest first: its shortest ending's ranges, a row for
+    # each shard; its occurrences; and its weight.
+    ranges: Out[Matrix]
+    counts: Out[I64]
+    trusts: Out[F64]
 
 
 def walk(shards: Shards, ids: I32, history: int, base: F64, interpolates: bool) -> Walk:
@@ -46,13 +48,10 @@ def walk(shards: Shards, ids: I32, history: int, base: F64, interpolates: bool) 
     `base` is each word's probability with no context.
     """
     log10, matched = np.empty(len(ids), np.float32), np.empty(len(ids), np.int32)
-    ranges, trusts = shards.empty_phrases(MOST_LEVELS + 1), np.empty(MOST_LEVELS + 1)
-    lengths, counts, hits = np.zeros((3, MOST_LEVELS + 1), np.int64)
-    rows, space = ranges.reshape(-1, RANGE_COLUMNS), search_space()
-    levels = _walk(
-        *shards, ids, history, base, interpolates, rows, space,
-        lengths, counts, hits, trusts, log10, matched,
-    )  # fmt: skip
+    ranges = shards.empty_phrases(_LEVEL_ROOM)
+    counts, trusts = np.zeros(_LEVEL_ROOM, np.int64), np.empty(_LEVEL_ROOM)
+    out = Walk(log10, matched, ranges.reshape(-1, RANGE_COLUMNS), counts, trusts)
+    levels = _walk(shards, ids, history, base, interpolates, out)
     return Walk(log10, matched, ranges[:levels], counts[:levels], trusts[:levels])
 
 
@@ -67,27 +66,12 @@ def _trust(count: int, shortest: int, longest: int) -> float:
 
 
 @kernel
-def _walk(
-    data: U8,
-    shards: Matrix,
-    ids: I32,
-    history: int,
-    base: F64,
-    interpolates: bool,
-    ranges: Out[Matrix],
-    searches: Out[Matrix],
-    lengths: Out[I64],
-    counts: Out[I64],
-    hits: Out[I64],
-    trusts: Out[F64],
-    log10: Out[F32],
-    matched: Out[I32],
-) -> int:
-    """Fill `log10` and `matched` for each of `ids`, and return the number of levels left.
-
-    A level has the `ranges` of its shortest ending, the length of its longest in `lengths`, its
-    occurrences in `counts`, those that this token follows in `hits`, and its weight in `trusts`.
-    """
+def _walk(index: Shards, ids: I32, history: int, base: F64, interpolates: bool, out: Walk) -> int:
+    """Fill `out`, and return the number of levels left."""
+    (data, shards), (log10, matched, ranges, counts, trusts) = index, out
+    # For each level: the length of its longest ending, and the occurrences that this token follows.
+    work = on_stack(2, _LEVEL_ROOM, np.int64)
+    lengths, hits = work[0], work[1]
     levels, width = 0, len(shards)
     for token in range(len(ids)):
         word, lengths[levels] = ids[token], 0
@@ -95,7 +79,7 @@ def _walk(
             start_range(ranges, levels * width + shard, shard)
         for row in range((levels + 1) * width):
             ranges[row, WORD] = word
-        narrow(data, shards, ranges[: (levels + 1) * width], searches)
+        narrow(data, shards, ranges[: (levels + 1) * width])
 
         probability, matched[token] = base[word] if 0 <= word < len(base) else 0.0, 0
         for level in range(levels, -1, -1):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.errors import TallygramError
-from tallygram.index.documents import IndexedDocuments
-from tallygram.index.suffix_ranges import HIGH, LOW, RANGE_COLUMNS, Shards
+from tallygram.index.files import IndexFiles
+from tallygram.index.suffix_ranges import HIGH, LOW, RANGE_COLUMNS
 from tallygram.runtime.arrays import I64, Matrix, offsets_of, spans
 from tallygram.runtime.libraries import pc
 from tallygram.text.strings import Strings, as_numpy
@@ -74,14 +74,13 @@ class Places:
 
     def __init__(
         self,
-        shards: Shards,
-        documents: IndexedDocuments,
+        files: IndexFiles,
         ranges: Iterable[np.ndarray],
         allowed: np.ndarray | None,
         check: Callable[[], None],
     ) -> None:
         """`allowed` has a flag for each document."""
-        self._shards, self._documents, self._allowed = shards, documents, allowed
+        self._shards, self._documents, self._allowed = files.shards, files.documents, allowed
         self._ranges = (batch.reshape(-1, RANGE_COLUMNS) for batch in ranges)
         self._check, self.total = check, 0
 

@@ -5,18 +5,16 @@ from typing import Any
 import numpy as np
 
 from tallygram.errors import check_choice
-from tallygram.index.files import IndexManifest
+from tallygram.index.files import IndexFiles
 from tallygram.index.layout import END, START, UNKNOWN
 from tallygram.index.longest_match import Walk, walk
-from tallygram.index.suffix_ranges import Shards
 from tallygram.model.query.predictor import Prediction, Predictor, TokenScores
 from tallygram.model.smoothing.registry import MLE
 from tallygram.runtime.arrays import I32
-from tallygram.runtime.mapped_files import MappedFile, reads_map
+from tallygram.runtime.mapped_files import reads_map
 from tallygram.text.markers import STOP, marked
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
-from tallygram.text.vocabulary import Vocabulary
 
 INTERPOLATED = "interpolated"
 # What is left to the empty context is a surprise, and common words are less often surprises.
@@ -24,19 +22,12 @@ _FLATTENING = 0.75
 
 
 class IndexModel(Predictor):
-    def __init__(
-        self,
-        manifest: IndexManifest,
-        mapped: MappedFile,
-        shards: Shards,
-        vocabulary: Vocabulary,
-        smoothing: str,
-    ) -> None:
+    def __init__(self, files: IndexFiles, smoothing: str) -> None:
         check_choice("smoothing for an index", smoothing, [INTERPOLATED, MLE.name])
-        self.tokenizer, self.order, self.smoothing = manifest.tokenizer, manifest.longest, smoothing
-        self._manifest, self._shards, self._vocabulary = manifest, shards, vocabulary
-        self.mapped = mapped
-        counts = shards.word_counts().astype(np.float64)
+        self._manifest, _, self._vocabulary, self.mapped, self._shards, *_ = files
+        self.tokenizer, self.order = self._manifest.tokenizer, self._manifest.longest
+        self.smoothing = smoothing
+        counts = files.shards.word_counts().astype(np.float64)
         self._interpolates = smoothing == INTERPOLATED
         weights = np.maximum(counts, 1) ** _FLATTENING if self._interpolates else counts
         weights[START] = 0

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -11,9 +11,8 @@ from tallygram.api.model import Model
 from tallygram.errors import TallygramError, check_range
 from tallygram.index.batches import Batch, read_batches
 from tallygram.index.copies import Overlap, Span, copied_stretches, covered
-from tallygram.index.documents import IndexedDocuments
-from tallygram.index.files import IndexManifest, Names
-from tallygram.index.layout import END, MOST_TOKENS, START, table_of
+from tallygram.index.files import IndexFiles
+from tallygram.index.layout import END, MOST_TOKENS, START
 from tallygram.index.occurrences import (
     Concordance,
     Occurrence,
@@ -23,8 +22,6 @@ from tallygram.index.occurrences import (
 )
 from tallygram.index.patterns import Slot, search, slots_of
 from tallygram.index.prediction import INTERPOLATED, IndexModel
-from tallygram.index.suffix_ranges import Shards
-from tallygram.index.written_text import WrittenText
 from tallygram.model.query.predictor import Predictor
 from tallygram.runtime.arrays import I32, I64, spans
 from tallygram.runtime.budget import worker_count
@@ -38,20 +35,12 @@ from tallygram.text.inputs.sources import as_paths
 from tallygram.text.patterns import is_token, read_pattern
 from tallygram.text.phrase_batches import batch_counts
 from tallygram.text.strings import Strings
-from tallygram.text.vocabulary import BOS, EOS, Vocabulary
+from tallygram.text.vocabulary import BOS, EOS
 from tallygram.text.written_forms import restored
 
 DEFAULT_MIN_TOKENS = 8
 _BATCH_PHRASES = 1 << 13
 _Phrase = str | Sequence[str]
-
-
-class _Opened(NamedTuple):
-    mapped: MappedFile
-    shards: Shards
-    documents: IndexedDocuments
-    text_file: MappedFile | None
-    text: WrittenText | None
 
 
 class Index:
@@ -60,38 +49,19 @@ class Index:
     def __init__(self, path: PathLike) -> None:
         self.path = folder = absolute(path)
         finish_swap(folder)
-        self._manifest = manifest = IndexManifest.read(folder)
-        self.tokenizer, self.totals = manifest.tokenizer, manifest.totals
-        shards, names, *texts = (file.mapped(folder) for file in manifest.files)
-        try:
-            self._names = Names.of(names.data)
-        finally:
-            names.check_unchanged()
-        self._vocabulary = Vocabulary.of(self._names.words)
-        self._opened: _Opened | None = _Opened(
-            shards,
-            Shards(shards.data, table_of(manifest.shards)[0]),
-            self._names.documents(manifest, shards.data),
-            texts[0] if manifest.frames else None,
-            WrittenText(texts[0].data, manifest.frames) if manifest.frames else None,
-        )
+        self._opened: IndexFiles | None = IndexFiles.open(folder)
+        self._manifest, self._names, self._vocabulary, *_ = self._opened
+        self.tokenizer, self.totals = self._manifest.tokenizer, self._manifest.totals
 
-    def _parts(self) -> _Opened:
+    @property
+    def _files(self) -> IndexFiles:
         if self._opened is None:
             raise TallygramError("the index is closed")
         return self._opened
 
     @property
     def mapped(self) -> MappedFile:
-        return self._parts().mapped
-
-    @property
-    def _shards(self) -> Shards:
-        return self._parts().shards
-
-    @property
-    def _documents(self) -> IndexedDocuments:
-        return self._parts().documents
+        return self._files.mapped
 
     def count(self, phrase: _Phrase) -> int:
         """How often a phrase, or a list of tokens, occurs; 0 if unseen."""
@@ -106,7 +76,7 @@ class Index:
         words, bounds = self.tokenizer.phrases(phrases)
         for empty in np.flatnonzero(bounds[1:] == bounds[:-1]):
             raise TallygramError(f"{phrases[empty]!r} has no tokens")
-        return self._shards.find(self._vocabulary.find(words), bounds[:-1], bounds[1:])[0]
+        return self._files.shards.find(self._vocabulary.find(words), bounds[:-1], bounds[1:])[0]
 
     def lookup(
         self,
@@ -134,7 +104,9 @@ class Index:
         def least() -> int:
             return -best[-1][0] if len(best) == top else 1
 
-        for matches in search(self._shards, self._slots(pattern, ignore_case, words_only), least):
+        for matches in search(
+            self._files.shards, self._slots(pattern, ignore_case, words_only), least
+        ):
             if top is not None and len(matches.counts) > top:
                 matches = matches.take(matches.counts >= np.partition(matches.counts, -top)[-top])
             tokens, length = self._spelled(matches.ngrams.ravel()), matches.ngrams.shape[1]
@@ -172,7 +144,7 @@ class Index:
         check_range("seed", seed, 0)
         if sample is not None:
             top = check_range("sample", sample, 1, 1 << 60)
-        slots, opened = self._slots(pattern, ignore_case, words_only=False), self._parts()
+        slots, opened = self._slots(pattern, ignore_case, words_only=False), self._files
         neighbours = [] if sort is None else neighbours_named(sort, len(slots))
 
         def least() -> int:
@@ -180,7 +152,7 @@ class Index:
             return 1
 
         ranges = (matches.ranges for matches in search(opened.shards, slots, least))
-        places = Places(opened.shards, opened.documents, ranges, self._allowed(where), check)
+        places = Places(opened, ranges, self._allowed(where), check)
         pieces = [places.sample(top, seed)] if top and (sample or not sort) else places
         starts = places.first(pieces, top, neighbours, self._ranks if sort else np.empty(0, int))
         try:  # in the order of the text, so that each frame of it is unpacked once
@@ -188,8 +160,7 @@ class Index:
                 s: self._occurrence(s, s + len(slots), width) for s in np.sort(starts).tolist()
             }
         finally:
-            if opened.text_file is not None:
-                opened.text_file.check_unchanged()
+            opened.check_unchanged()
         lines = Concordance(map(found.__getitem__, starts.tolist()))
         lines.total, lines.documents = places.total, opened.documents.at_each(starts).tolist()
         return lines
@@ -197,8 +168,12 @@ class Index:
     def _allowed(self, where: str | Iterable[int] | None) -> np.ndarray | None:
         if where is None:
             return None
-        flags = np.zeros(len(self._documents.first_tokens), bool)
-        chosen = self._documents.where(where) if isinstance(where, str) else np.fromiter(where, int)
+        flags = np.zeros(len(self._files.documents.first_tokens), bool)
+        chosen = (
+            self._files.documents.where(where)
+            if isinstance(where, str)
+            else np.fromiter(where, int)
+        )
         if len(chosen) and not 0 <= chosen.min() <= chosen.max() < len(flags):
             raise TallygramError(f"the index numbers its documents from 0 to {len(flags) - 1}")
         flags[chosen] = True
@@ -214,7 +189,7 @@ class Index:
         return slots_of(places, self._vocabulary, ignore_case, words_only)
 
     def _occurrence(self, start: int, end: int, width: int) -> Occurrence:
-        shards, documents, text = self._shards, self._documents, self._parts().text
+        shards, documents, text = self._files.shards, self._files.documents, self._files.text
         first, last = documents.extent(documents.at(start))
         # Each token of the context may be a sentence of its own, with two markers.
         left = shards.tokens(max(start - 3 * width, first), start)
@@ -235,7 +210,7 @@ class Index:
 
     def _place(self, position: int) -> tuple[str, int | None, int]:
         """The source, record and sentence."""
-        shards, documents = self._shards, self._documents
+        shards, documents = self._files.shards, self._files.documents
         document = documents.at(position)
         before = shards.sequence_at(documents.extent(document)[0])
         return *documents.name(document), shards.sequence_at(position) - before + 1
@@ -293,7 +268,7 @@ class Index:
 
     @reads_map
     def _overlap(self, batch: Batch, min_tokens: int) -> Overlap:
-        shards, words = self._shards, len(self._names.words)
+        shards, words = self._files.shards, len(self._names.words)
 
         @cache  # repetitive text has the same span many times
         def original(position: int, size: int) -> tuple[str, int | None, int, str]:
@@ -311,9 +286,7 @@ class Index:
 
     def model(self, smoothing: str = INTERPOLATED, order: int | None = None) -> Model:
         """The index as a language model. With `mle`, only the longest matching context counts."""
-        predictor: Predictor = IndexModel(
-            self._manifest, *self._parts()[:2], self._vocabulary, smoothing
-        )
+        predictor: Predictor = IndexModel(self._files, smoothing)
         if order is not None:
             check_range("order", order, 1)
             predictor = predictor.at_order(min(order, predictor.order))

@@ -5,7 +5,7 @@ in each shard, in consecutive rows of a table. A search is bound by cache misses
 advanced in turn, each asking for its next memory before the others take their step.
 
 In every kernel `data` is the bytes of `shards.bin`, `shards` is the table from `layout.table_of`,
-`ranges` has a row for each range, and `searches` is scratch space from `search_space`.
+and `ranges` has a row for each range.
 """
 
 from typing import NamedTuple
@@ -28,7 +28,7 @@ from tallygram.index.layout import (
 )
 from tallygram.model.trie.layout import read_bits
 from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import prefetch, unsigned
+from tallygram.runtime.intrinsics import on_stack, prefetch, unsigned
 from tallygram.runtime.jit import inlined, kernel
 
 # A range's columns. DEPTH is the phrase's length, and WORD the word to extend it by.
@@ -52,14 +52,12 @@ class Shards(NamedTuple):
 
     def extend(self, ranges: np.ndarray, words: np.ndarray) -> None:
         ranges[..., WORD] = words[:, None]
-        narrow(*self, ranges.reshape(-1, RANGE_COLUMNS), search_space())
+        narrow(*self, ranges.reshape(-1, RANGE_COLUMNS))
 
     def find(self, ids: I32, starts: I64, ends: I64) -> tuple[I64, I64]:
         """For each phrase `ids[start:end]`: its count, and where one occurrence is, or -1."""
         counts, positions = np.zeros(len(starts), np.int64), np.full(len(starts), -1)
-        ranges = np.empty((_PHRASES_AT_ONCE, RANGE_COLUMNS), np.int64)
-        owners = np.empty(_PHRASES_AT_ONCE, np.int64)
-        _find(*self, ids, starts, ends, ranges, owners, search_space(), counts, positions)
+        _find(self, ids, starts, ends, counts, positions)
         return counts, positions
 
     def following(self, ranges: np.ndarray) -> tuple[I64, I64, I64]:
@@ -101,10 +99,6 @@ def counts_of(ranges: np.ndarray) -> I64:
     return (ranges[..., HIGH] - ranges[..., LOW]).sum(axis=-1)
 
 
-def search_space() -> Matrix:
-    return np.empty((_SEARCHES, 4), np.int64)
-
-
 @inlined
 def start_range(ranges: Matrix, row: int, shard: int) -> None:
     """The empty phrase, whose edges `narrow` does not read."""
@@ -118,9 +112,9 @@ def copy_range(ranges: Matrix, source: int, target: int) -> None:
 
 
 @kernel
-def narrow(data: U8, shards: Matrix, ranges: Out[Matrix], searches: Out[Matrix]) -> None:
+def narrow(data: U8, shards: Matrix, ranges: Out[Matrix]) -> None:
     """Extend each range's phrase by its WORD, which may be any number. It must not end in END."""
-    waiting = 0
+    searches, waiting = on_stack(_SEARCHES, 4, np.int64), 0
     while waiting < len(ranges):
         active = 0
         while waiting < len(ranges) and active + 2 <= len(searches):
@@ -174,21 +168,14 @@ def _halve(data: U8, shards: Matrix, ranges: Matrix, searches: Matrix, active: i
 
 @kernel
 def _find(
-    data: U8,
-    shards: Matrix,
-    ids: I32,
-    starts: I64,
-    ends: I64,
-    ranges: Out[Matrix],
-    owners: Out[I64],
-    searches: Out[Matrix],
-    counts: Out[I64],
-    positions: Out[I64],
+    index: Shards, ids: I32, starts: I64, ends: I64, counts: Out[I64], positions: Out[I64]
 ) -> None:
     """Add the count of each phrase `ids[start:end]` to `counts`, and note one of its `positions`.
 
-    No phrase may be empty. `owners` has the phrase of each row of `ranges`, until it finishes.
+    No phrase may be empty.
     """
+    (data, shards), ranges = index, on_stack(_PHRASES_AT_ONCE, RANGE_COLUMNS, np.int64)
+    owners = on_stack(1, _PHRASES_AT_ONCE, np.int64)[0]  # each row's phrase, until it finishes
     for shard in range(len(shards)):
         waiting = active = 0
         while active or waiting < len(starts):
@@ -198,7 +185,7 @@ def _find(
                 active, waiting = active + 1, waiting + 1
             for row in range(active):
                 ranges[row, WORD] = ids[starts[owners[row]] + ranges[row, DEPTH]]
-            narrow(data, shards, ranges[:active], searches)
+            narrow(data, shards, ranges[:active])
             remaining = 0
             for row in range(active):
                 phrase, low, high = owners[row], ranges[row, LOW], ranges[row, HIGH]

@@ -14,15 +14,22 @@ from tallygram.errors import TallygramError
 from tallygram.index import layout
 from tallygram.index.batches import Batch, read_batches
 from tallygram.index.documents import SourceFiles
-from tallygram.index.files import MANIFEST, NAMES, SHARDS, TEXT, File, IndexManifest, Names
+from tallygram.index.files import (
+    MANIFEST,
+    NAMES,
+    SHARDS,
+    TEXT,
+    File,
+    IndexFiles,
+    IndexManifest,
+    Names,
+)
 from tallygram.index.layout import RESERVED, START, Shard, packed
 from tallygram.index.patterns import word_flags
 from tallygram.index.queries import Index
-from tallygram.index.suffix_ranges import Shards
 from tallygram.index.suffix_sort import BYTES_PER_TOKEN, sort_suffixes
-from tallygram.index.written_text import FrameWriter, WrittenText
+from tallygram.index.written_text import FrameWriter
 from tallygram.kinds import is_index
-from tallygram.runtime.arrays import U8
 from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, absolute
 from tallygram.runtime.folders import check_new_folder, new_folder
@@ -91,7 +98,13 @@ def write_index(
     ):
         writer, frames = _Writer(shards, starts, budget), FrameWriter(text)
         if earlier is not None:
-            _carry_on(earlier, writer, frames)
+            files = IndexFiles.open(earlier)
+            try:
+                writer.carry_on(files)
+                if files.text is not None:
+                    frames.carry_on(files.text)
+            finally:
+                files.check_unchanged()
         for batch in read_batches(
             passages,
             tokenizer,
@@ -112,17 +125,6 @@ def write_index(
     return manifest
 
 
-def _carry_on(folder: str, writer: "_Writer", frames: FrameWriter) -> None:
-    manifest = IndexManifest.read(folder)
-    shards, names, text = mapped = [file.mapped(folder) for file in manifest.files]
-    try:
-        writer.carry_on(manifest, Names.of(names.data), shards.data)
-        frames.carry_on(WrittenText(text.data, manifest.frames))
-    finally:
-        for file in mapped:
-            file.check_unchanged()
-
-
 class _Writer:
     def __init__(self, file: IO[bytes], starts: IO[bytes], budget: Budget) -> None:
         """`starts` is scratch for where the documents start, since there may be billions."""
@@ -138,13 +140,13 @@ class _Writer:
         self._firsts: list[np.ndarray] = []
         self._tokens = self._records = self._documents = self._longest = self._source_bytes = 0
 
-    def carry_on(self, manifest: IndexManifest, names: Names, shards: U8) -> None:
+    def carry_on(self, files: IndexFiles) -> None:
         """Begin with all of an earlier index, whose shards need no sorting again."""
-        table, size = layout.table_of(manifest.shards)
-        self._file.write(shards[:size].data)
-        self._starts.write(names.documents(manifest, shards).first_tokens.data)
+        manifest, names = files.manifest, files.names
+        self._file.write(files.shards.data[: layout.table_of(manifest.shards)[1]].data)
+        self._starts.write(files.documents.first_tokens.data)
         self.interner.add(names.words)
-        self._shards, self._counts = [*manifest.shards], Shards(shards, table).word_counts()
+        self._shards, self._counts = [*manifest.shards], files.shards.word_counts()
         self._sources, self._firsts = [names.sources.names], [np.array(names.sources[1:])]
         self._tokens, self._documents = manifest.totals.tokens, manifest.totals.documents
         self._records, self._longest = manifest.documents, manifest.longest

@@ -31,7 +31,7 @@ def import_files(
     min_count: int,
 ) -> None:
     """`tokenizer` is for later queries; with `google`, tags and markers are understood."""
-    survey = Survey.of(lambda: without_web_1t_extras(walk(paths)))
+    survey = Survey.of(without_web_1t_extras(walk(paths)))
     if is_google := tokenizer.name == "google":
         markers = google.MARKERS
     else:

@@ -9,7 +9,7 @@ from tallygram.counting.destination import Destination
 from tallygram.counting.imports.chunks import Importing
 from tallygram.counting.imports.pipeline import ImportJob
 from tallygram.counting.imports.selection import Selection
-from tallygram.counting.jobs import Job, digest
+from tallygram.counting.jobs import digest
 from tallygram.counting.pipeline import Survey
 from tallygram.errors import TallygramError, check_range, note
 from tallygram.formats.counts.lines import V1, YEARS
@@ -98,7 +98,7 @@ def import_shards(
     if old and listed_digest != record["vocabulary"]:
         raise TallygramError("appending needs the same --vocabulary as the first import had")
     if isinstance(source, ShardRequest):
-        if not Job.was_interrupted(folder, resources):
+        if not destination.was_interrupted:
             check_destination(folder, destination.force)
         named = catalogue.release_named(source.release)
         files = catalogue.list_files(source.base_url, source.corpus, named, _orders(source.orders))
@@ -124,7 +124,7 @@ def import_shards(
     selection = Selection(google.MARKERS, shape != V1, keep_tags, for_queries, words_only, listed)
     reader = GoogleReader(Tokenizer("whitespace"))
     importing = Importing(reader, selection, shape, tuple(period), options["keep_years"])
-    survey = Survey.of(lambda: [shard.source for shard in shards])
+    survey = Survey.of(shard.source for shard in shards)
     job = ImportJob(importing, for_queries, options["min_count"], survey, old, year_totals, record)
     destination.write(job)
 

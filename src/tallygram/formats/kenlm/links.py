@@ -1,12 +1,10 @@
 """A model's levels in; out, the same with each row tied to its suffix, as KenLM reaches them."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.model.build.suffixes import suffix_rows
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import F32, I32
@@ -21,10 +19,12 @@ class Linked(NamedTuple):
     backoffs: Readable | None  # -0.0 for a dead end
 
 
-def linked(space: Workspace, levels: Sequence[Scored], ids: I32) -> Iterator[Linked]:
-    """`ids` is KenLM's id for each of ours."""
+def linked(
+    space: Workspace, levels: list[Scored], rows: list[Readable], ids: I32
+) -> Iterator[Linked]:
+    """`rows` are the suffixes from order 2 up, and `ids` is KenLM's id for each of ours."""
     firsts, root = of_array(ids), constant(len(ids), 0, np.int64)
-    for level, suffixes in zip(levels, chain([root], suffix_rows(space, levels)), strict=True):
+    for level, suffixes in zip(levels, [root, *rows], strict=True):
         probabilities = mapped(lambda log10: np.minimum(log10, np.float32(0)), level.probabilities)
         yield Linked(firsts, suffixes, probabilities, _flagged_backoffs(level))
         if level.offsets is not None:

@@ -1,6 +1,5 @@
 """A model's vocabulary and levels in, a KenLM binary out, within the workspace's memory."""
 
-from collections import deque
 from typing import IO
 
 import numpy as np
@@ -11,63 +10,47 @@ from tallygram.formats.kenlm.layout import BinaryKind, file_size, header
 from tallygram.formats.kenlm.links import linked
 from tallygram.formats.kenlm.probing_writer import write_probing
 from tallygram.formats.kenlm.trie_writer import write_trie
-from tallygram.model.build.suffixes import MissingSuffixError, suffix_rows, with_suffixes
+from tallygram.model.build.suffixes import with_suffixes
 from tallygram.model.file.writer import Draft
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.columns import Workspace
+from tallygram.runtime.columns import Readable, Workspace
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import UNK, Vocabulary
 
 
 def write_binary(file: IO[bytes], space: Workspace, draft: Draft, packing: BinaryKind) -> None:
     """`file` is empty, and open for reading too."""
-    levels = _checked_levels(draft)
-    try:
-        _write(file, space, draft._replace(levels=levels), packing)
-        return
-    except MissingSuffixError:
-        file.truncate(0)
-    closed = with_suffixes(space, draft.vocabulary, levels)
-    _write(file, space, draft._replace(levels=closed), packing)
-
-
-def binary_size(space: Workspace, draft: Draft, packing: BinaryKind) -> int:
-    """The bytes that `write_binary` would write."""
-    levels = _checked_levels(draft)
-    try:
-        deque(suffix_rows(space, levels), maxlen=0)
-    except MissingSuffixError:
-        levels = with_suffixes(space, draft.vocabulary, levels)
-    return file_size(packing, [level.size for level in levels], len(draft.vocabulary.words.data))
-
-
-def _checked_levels(draft: Draft) -> list[Scored]:
-    """All of them, since the header's length depends on the order."""
-    if len(levels := list(draft.levels)) < 2:
-        raise TallygramError("a KenLM binary needs order 2 or more; name the output .tgm or .arpa")
-    if not draft.vocabulary.words.data.all():
-        raise TallygramError("a KenLM binary cannot hold a word with a zero byte in it")
-    return levels
-
-
-def _write(file: IO[bytes], space: Workspace, draft: Draft, packing: BinaryKind) -> None:
-    words, levels = draft.vocabulary.words, list(draft.levels)
+    words, (levels, suffixes) = draft.vocabulary.words, _closed(space, draft)
     by_id = _kenlm_order(space, draft.vocabulary, levels[0], packing)
     ids, hashes = space.zeros(len(words), np.int32), space.zeros(len(words), np.uint64)
     for start, end in space.blocks(len(words)):
         ids[by_id[start:end]] = np.arange(start, end)
         hashes[start:end] = word_hashes(words.take(by_id[start:end]))
-    ngrams = [level.size for level in levels]
-    file.seek(0)
+    ngrams, links = [level.size for level in levels], linked(space, levels, suffixes, ids)
     file.write(header(packing, ngrams))
     if packing.is_trie:
-        write_trie(file, space, packing, hashes, linked(space, levels, ids))
+        write_trie(file, space, packing, hashes, links)
     else:
-        write_probing(file, space, packing, hashes, by_id, ngrams, linked(space, levels, ids))
+        write_probing(file, space, packing, hashes, by_id, ngrams, links)
     for start, end in space.blocks(len(words)) if packing.has_words else ():
         spelled = words.take(by_id[start:end])
         file.write(np.insert(spelled.data, spelled.offsets[1:], 0).data)
     file.flush()
+
+
+def binary_size(space: Workspace, draft: Draft, packing: BinaryKind) -> int:
+    """The bytes that `write_binary` would write."""
+    levels, _ = _closed(space, draft)
+    return file_size(packing, [level.size for level in levels], len(draft.vocabulary.words.data))
+
+
+def _closed(space: Workspace, draft: Draft) -> tuple[list[Scored], list[Readable]]:
+    """All the levels at once, since the header's length depends on the order."""
+    if len(levels := list(draft.levels)) < 2:
+        raise TallygramError("a KenLM binary needs order 2 or more; name the output .tgm or .arpa")
+    if not draft.vocabulary.words.data.all():
+        raise TallygramError("a KenLM binary cannot hold a word with a zero byte in it")
+    return with_suffixes(space, draft.vocabulary, levels)
 
 
 def _kenlm_order(

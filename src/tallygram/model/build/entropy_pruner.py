@@ -14,7 +14,7 @@ import numpy as np
 from tallygram.errors import TallygramError
 from tallygram.model.build.backoffs import normalising_backoffs
 from tallygram.model.build.importance import Losses, Ranking, entropy_losses
-from tallygram.model.build.suffixes import MissingSuffixError, suffix_rows, with_suffixes
+from tallygram.model.build.suffixes import with_suffixes
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.levels import levels_of
 from tallygram.model.trie.families import inherited
@@ -32,14 +32,9 @@ class EntropyPruner:
                 "sum to one; build it from its store, with --max-ngrams or --max-size"
             )
         self._space, self._model = space, model
-        first, *longer = levels_of(model, model.order)
         # A filler that is kept gets a back-off, and so must be written like any other row.
-        self._levels = [first, *(replace(level, fillers=None) for level in longer)]
-        try:
-            suffixes = list(suffix_rows(space, self._levels))
-        except MissingSuffixError:  # another pruner took them out
-            self._levels = with_suffixes(space, model.vocabulary, self._levels)
-            suffixes = list(suffix_rows(space, self._levels))
+        levels = levels_of(model, model.order)
+        self._levels, suffixes = with_suffixes(space, model.vocabulary, levels)
         self._lower: list[Readable] = []
         self.ranking = Ranking(space, list(self._losses(suffixes)))
 

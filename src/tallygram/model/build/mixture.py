@@ -1,14 +1,14 @@
 """Linear interpolation of back-off models into one.
 
-The mixture has every row of every model, each with the weighted sum of the models'
-probabilities, and back-offs that make each history's distribution add up to one. A model gives
-nothing to a word that only the others know.
+The mixture has every row of every model and its suffixes, each with the weighted sum of the
+models' probabilities, and back-offs that make each history's distribution add up to one. A model
+gives nothing to a word that only the others know.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from tallygram.errors import TallygramError
 from tallygram.model.build.backoffs import normalising_backoffs
 from tallygram.model.build.estimation import LOG_ZERO
 from tallygram.model.file.container import ModelFile
-from tallygram.model.query.levels import extend, last_word_scores, levels_of, lower_model
+from tallygram.model.query.levels import extend, last_word_scores, levels_of
 from tallygram.model.query.predictor import Predictor
 from tallygram.model.trie.assembly import Assembly
 from tallygram.model.trie.count_tables import stored_vocabulary
-from tallygram.model.trie.families import NOT_FOUND, inherited
+from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import F32, F64, I32, I64
+from tallygram.runtime.arrays import F32, F64, I32
 from tallygram.runtime.columns import Column, Readable, Workspace, joined, mapped
 from tallygram.runtime.windows import gather
 from tallygram.text.strings import Strings
@@ -42,25 +42,6 @@ class _Part(NamedTuple):
     scores: Column
 
 
-class _Shorter(NamedTuple):
-    """The rows of one order, each without its first word."""
-
-    space: Workspace
-    rows: Column  # in the order before, or NOT_FOUND
-    words: Sequence[Readable]  # may be left out if all were found
-
-    def scores(self, of_rows: Column, of_words: Callable[[list[I32]], F32]) -> Readable:
-        def completed(scores: F32, rows: I64, *words: I32) -> F32:
-            scores, lost = scores.copy(), np.flatnonzero(rows == NOT_FOUND)
-            scores[lost] = of_words([column[lost] for column in words])
-            return scores
-
-        if not self.words:
-            return gather(self.space, of_rows, self.rows)
-        found = gather(self.space, of_rows, mapped(_or_first, self.rows))
-        return mapped(completed, found, self.rows, *self.words)
-
-
 class Mixture:
     def __init__(
         self, models: Sequence[ModelFile], weights: Sequence[float], space: Workspace
@@ -74,32 +55,22 @@ class Mixture:
     def levels(self) -> Iterator[Scored]:
         """Each row is scored from its parent and its suffix, so it costs one search in a model."""
         space, assembly = self._space, self._union()
-        above = assembly.levels[0]
+        suffixes, above = assembly.add_suffixes(), assembly.levels[0]
         parts = [
             self._unigrams(*pair, above.words)
             for pair in zip(self._models, self._own_ids, strict=True)
         ]
         probabilities = self._mixed(above.words, parts, is_first=True)
-        done: list[Scored] = []
-        suffixes: Column | None = None
         for order, node in enumerate(assembly.levels[1:], 2):
             assert above.offsets is not None
-            level = Scored(above.words, probabilities, None, above.offsets)
-            level = replace(level, has_suffixes=suffixes is None or suffixes.least != NOT_FOUND)
-            suffixes = self._suffixes(assembly, order, suffixes)
-            # The words are needed only for rows whose suffix is missing.
-            spelling = assembly.spelled(order)[1:] if suffixes.least == NOT_FOUND else []
-            shorter = _Shorter(space, suffixes, spelling)
+            shorter = suffixes.pop(0)
             parts = [self._extended(p, order, above.offsets, node.words, shorter) for p in parts]
-            own = self._mixed(node.words, parts)
-            so_far: Any = spelling and lower_model(space, self.vocabulary, [*done, level])
-            lower = shorter.scores(probabilities, partial(last_word_scores, so_far))
-            done.append(replace(level, backoffs=self._backoffs(level, node.words, own, lower)))
-            del lower, shorter, spelling
-            yield done[-1]
+            own, lower = self._mixed(node.words, parts), gather(space, probabilities, shorter)
+            backoffs = self._backoffs(above.offsets, node.words, own, lower)
+            del lower, shorter
+            yield Scored(above.words, probabilities, backoffs, above.offsets, has_suffixes=True)
             above, probabilities = node, own
-        has_suffixes = suffixes is None or suffixes.least != NOT_FOUND
-        yield Scored(above.words, probabilities, None, None, has_suffixes=has_suffixes)
+        yield Scored(above.words, probabilities, None, None, has_suffixes=True)
 
     def _union(self) -> Assembly:
         space, assembly = self._space, Assembly(self._space, len(self.vocabulary.words), [], None)
@@ -117,19 +88,6 @@ class Mixture:
                 for trie, parent, word in zip(tries, parents, words, strict=True)
             ]
         return assembly
-
-    def _suffixes(self, assembly: Assembly, order: int, of_parents: Column | None) -> Column:
-        """Each row without its first word, as a row of the order before; or NOT_FOUND."""
-        space, (above, level) = self._space, assembly.levels[order - 2 : order]
-        if of_parents is None:
-            return space.computed(level.words, np.int64)
-        assert above.offsets is not None
-        parents = inherited(space, above.offsets, of_parents)
-        if of_parents.least != NOT_FOUND:
-            return assembly.children(order - 2, parents, level.words)
-        found = assembly.children(order - 2, mapped(_or_first, parents), level.words)
-        kept = mapped(_if_found, parents, found)
-        return space.computed(kept, np.int64)
 
     def _all_words(self) -> Iterator[Strings]:
         for index, model in enumerate(self._models):
@@ -156,13 +114,11 @@ class Mixture:
         return _Part(model, own_ids, rows, self._space.computed(scores, np.float32))
 
     def _extended(
-        self, part: _Part, order: int, offsets: Column, words: Readable, shorter: _Shorter
+        self, part: _Part, order: int, offsets: Column, words: Readable, shorter: Readable
     ) -> _Part:
         space, known = self._space, partial(_as_known, part.model, part.own_ids)
         histories = inherited(space, offsets, part.rows)
-        lower = shorter.scores(
-            part.scores, lambda ids: last_word_scores(part.model, [*map(known, ids)])
-        )
+        lower = gather(space, part.scores, shorter)
         rows, scores = Column(space, np.int64), Column(space, np.float32)
 
         def score(block: tuple[int, int]) -> None:
@@ -185,20 +141,11 @@ class Mixture:
 
         return self._space.computed(mapped(mix, words, *(p.scores for p in parts)), np.float32)
 
-    def _backoffs(self, parent: Scored, words: Readable, own: Readable, lower: Readable) -> Column:
+    def _backoffs(self, offsets: Column, words: Readable, own: Readable, lower: Readable) -> Column:
         def predicted(log10: Readable) -> Readable:
             return mapped(lambda v, word: _linear(v) * (word != self._bos), log10, words)
 
-        assert parent.offsets is not None
-        return normalising_backoffs(self._space, parent.offsets, predicted(own), predicted(lower))
-
-
-def _or_first(rows: I64) -> I64:
-    return np.maximum(rows, 0)
-
-
-def _if_found(parents: I64, rows: I64) -> I64:
-    return np.where(parents == NOT_FOUND, parents, rows)
+        return normalising_backoffs(self._space, offsets, predicted(own), predicted(lower))
 
 
 def _as_known(model: ModelFile, own_ids: I32, words: I32) -> I32:

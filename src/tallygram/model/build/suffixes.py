@@ -3,52 +3,36 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from tallygram.model.file.container import ModelFile
-from tallygram.model.query.levels import last_word_scores, lower_model
+from tallygram.model.file.writer import Draft, scratch_model
+from tallygram.model.query.levels import FROM_ELSEWHERE, last_word_scores
 from tallygram.model.trie.assembly import Assembly, Node
-from tallygram.model.trie.families import NOT_FOUND, find_children, inherited
+from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import F32, I32
 from tallygram.runtime.columns import Readable, Workspace, mapped
+from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import Vocabulary
-
-
-class MissingSuffixError(Exception):
-    """The levels must go through `with_suffixes` first."""
-
-
-def suffix_rows(space: Workspace, levels: Sequence[Scored]) -> Iterator[Readable]:
-    """For each order from 2 up, each row without its first word, as a row of the order below."""
-    if len(levels) > 1:
-        yield (rows := levels[1].words)
-    for above, parent, level in zip(levels, levels[1:], levels[2:], strict=False):
-        assert parent.offsets is not None
-        shorter = inherited(space, parent.offsets, rows)
-        found = find_children(space, above, parent, shorter, level.words, levels[0].size)
-        if found.least == NOT_FOUND:
-            raise MissingSuffixError
-        yield (rows := found)
 
 
 def with_suffixes(
     space: Workspace, vocabulary: Vocabulary, levels: Sequence[Scored]
-) -> list[Scored]:
-    """Adds the suffixes that pruning took, as ordinary rows."""
+) -> tuple[list[Scored], list[Readable]]:
+    """The levels, with any suffixes that pruning took as ordinary rows; and each row's suffix."""
     assembly = Assembly(space, levels[0].size, [], None)
-    assembly.levels = [
-        Node(
-            level.words,
-            [level.probabilities, *filter(None, [level.backoffs])],
-            offsets=level.offsets and space.computed(level.offsets, np.int64),
-        )
-        for level in levels
-    ]
-    assembly.add_suffixes()
-    first, *longer = with_filler_scores(space, vocabulary, assembly)
-    return [replace(first, fillers=levels[0].fillers), *(replace(v, fillers=None) for v in longer)]
+    assembly.levels.clear()
+    for level in levels:
+        offsets = None if level.offsets is None else space.computed(level.offsets, np.int64)
+        values = [level.probabilities, *filter(None, [level.backoffs])]
+        assembly.levels.append(Node(level.words, values, None, offsets))
+    suffixes = assembly.add_suffixes()
+    _, *longer = with_filler_scores(space, vocabulary, assembly)
+    first = replace(levels[0], offsets=assembly.levels[0].offsets)
+    return [first, *(replace(level, fillers=None) for level in longer)], suffixes
 
 
 def with_filler_scores(
@@ -56,17 +40,34 @@ def with_filler_scores(
 ) -> Iterator[Scored]:
     """A filler gets the probability that backing off would have given."""
     levels: list[Scored] = []
-    for order, node in enumerate(assembly.levels, 1):
+    for node in assembly.levels:
         level = node.scored()
         if levels and level.fillers is not None:
-            parent, shorter = levels[-1], lower_model(space, vocabulary, levels)
+            parent, shorter = levels[-1], _lower_model(space, vocabulary, levels)
             assert parent.offsets is not None and parent.backoffs is not None
             paid = inherited(space, parent.offsets, parent.backoffs)
-            columns = level.fillers, level.probabilities, paid, *assembly.spelled(order)[1:]
+            suffix = _spelled(space, [*levels[1:], level])
+            columns = level.fillers, level.probabilities, paid, *suffix
             scores = mapped(partial(_backed_off, shorter), *columns)
             level = replace(level, probabilities=space.computed(scores, np.float32))
         levels.append(level)
         yield level
+
+
+def _lower_model(space: Workspace, vocabulary: Vocabulary, levels: Sequence[Scored]) -> ModelFile:
+    """The lower levels of a model in the making, so that the scorer can give backed-off scores."""
+    top = Scored(levels[-1].words, levels[-1].probabilities, None, None)
+    draft = Draft(vocabulary, [*levels[:-1], top], Tokenizer(), FROM_ELSEWHERE.copy)
+    return scratch_model(space, draft)
+
+
+def _spelled(space: Workspace, levels: Sequence[Scored]) -> list[Readable]:
+    """A column for each of these levels' words, by the rows of the last."""
+    columns = [levels[0].words]
+    for above, level in pairwise(levels):
+        assert above.offsets is not None
+        columns = [*(inherited(space, above.offsets, column) for column in columns), level.words]
+    return columns
 
 
 def _backed_off(shorter: ModelFile, is_filler: np.ndarray, own: F32, paid: F32, *ids: I32) -> F32:

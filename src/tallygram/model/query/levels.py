@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallygram.model.file.container import ModelFile
-from tallygram.model.file.writer import Draft, scratch_model
+from tallygram.model.file.writer import Draft
 from tallygram.model.query.scorer import score_into
 from tallygram.model.trie.layout import (
     NO_ROW,
@@ -19,12 +19,10 @@ from tallygram.model.trie.layout import (
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.model.trie.search import SEARCH_LINES, descend
 from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Matrix, Out
-from tallygram.runtime.columns import Lazy, Readable, Workspace
+from tallygram.runtime.columns import Lazy, Readable
 from tallygram.runtime.intrinsics import on_stack
 from tallygram.runtime.jit import kernel
 from tallygram.text.markers import STOP
-from tallygram.text.tokenizers.tokenizer import Tokenizer
-from tallygram.text.vocabulary import Vocabulary
 
 _BATCH = 256
 _WORD, _PROBABILITY, _BACKOFF, _OFFSET, _FILLER = range(5)
@@ -60,13 +58,6 @@ def levels_of(model: ModelFile, order: int) -> list[Scored]:
 
 def draft_of(model: ModelFile, order: int) -> Draft:
     return Draft(model.vocabulary, levels_of(model, order), model.tokenizer, model.description.copy)
-
-
-def lower_model(space: Workspace, vocabulary: Vocabulary, levels: Sequence[Scored]) -> ModelFile:
-    """The lower levels of a model in the making, so that the scorer can give backed-off scores."""
-    top = Scored(levels[-1].words, levels[-1].probabilities, None, None)
-    draft = Draft(vocabulary, [*levels[:-1], top], Tokenizer(), FROM_ELSEWHERE.copy)
-    return scratch_model(space, draft)
 
 
 def last_word_scores(model: ModelFile, columns: Sequence[I32]) -> F32:

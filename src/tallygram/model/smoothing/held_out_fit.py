@@ -5,6 +5,7 @@ and order, the few numbers that give its probability under any constants.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from tallygram.model.smoothing.interpolation import Setting, missing_counts
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.families import NOT_FOUND, families, find_children
 from tallygram.runtime.arrays import F64, I32, I64
-from tallygram.runtime.columns import mapped, of_array
+from tallygram.runtime.columns import Workspace, mapped, of_array
+from tallygram.runtime.windows import gather
 from tallygram.text.markers import STOP
 
 _ROUNDS = 4
@@ -97,18 +99,14 @@ def _level_evidence(
     for alpha in 0, 1:
         method = CutKneserNey(setting, Constants(alpha, (1,) * level.order))
         weights = method.weights(parent, level, longer, counted).values
-        own.append(_picked(space.scan(weights), rows))
-        total.append(_picked((g.sums(weights) for g in families(space, parent.offsets)), histories))
+        own.append(_picked(space, space.scan(weights), rows))
+        sums = (group.sums(weights) for group in families(space, parent.offsets))
+        total.append(_picked(space, sums, histories))
     missing = (missing_counts(group, parent, level) for group in families(space, parent.offsets))
-    return _Evidence(np.array(own), np.array(total), _picked(missing, histories))
+    return _Evidence(np.array(own), np.array(total), _picked(space, missing, histories))
 
 
-def _picked(blocks: Iterator[np.ndarray], rows: I64) -> F64:
+def _picked(space: Workspace, blocks: Iterator[np.ndarray], rows: I64) -> F64:
     """The value at each row of a column that comes in blocks; 0 for NOT_FOUND."""
-    values, order, start = np.zeros(len(rows)), np.argsort(rows), 0
-    ascending = rows[order]
-    for block in blocks:
-        first, last = ascending.searchsorted([start, start + len(block)])
-        values[order[first:last]] = block[ascending[first:last] - start]
-        start += len(block)
-    return values
+    column = space.stored(chain([np.zeros(1)], blocks), np.float64)
+    return gather(space, column, of_array(rows + 1)).read(0, len(rows))

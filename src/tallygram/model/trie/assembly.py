@@ -3,7 +3,6 @@
 Each row finds its parent by walking down from the top. A prefix that has no row gets a filler.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,6 @@ from tallygram.model.trie.families import (
     find_children,
     inherited,
     running_totals,
-    spelled,
 )
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import I32, I64, Out
@@ -104,10 +102,6 @@ class Assembly:
         """
         above, level = self.levels[depth - 1 : depth + 1]
         return find_children(self._space, above, level, parents, wanted, self._words)
-
-    def spelled(self, order: int) -> list[Readable]:
-        """A column for each word of this order's rows."""
-        return deque(spelled(self._space, self.levels[:order]), maxlen=1)[0]
 
     def _descend(self, depth: int, parents: Readable, wanted: Readable) -> Readable:
         space, above, level = self._space, self.levels[depth - 1], self.levels[depth]

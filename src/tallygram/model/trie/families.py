@@ -86,16 +86,6 @@ def inherited(space: Workspace, offsets: Readable, values: Readable) -> Column:
     return result
 
 
-def spelled(space: Workspace, levels: Iterable[Any]) -> Iterator[list[Readable]]:
-    """For each level in turn, which has `words` and `offsets`, a column for each of its words."""
-    columns: list[Readable] = []
-    offsets: Any = None
-    for level in levels:
-        columns = [*(inherited(space, offsets, column) for column in columns), level.words]
-        yield columns
-        offsets = level.offsets
-
-
 def running_totals(blocks: Iterable[np.ndarray]) -> Iterator[I64]:
     """0, and then the total after each value."""
     yield (totals := np.zeros(1, np.int64))
