@@ -3,9 +3,10 @@
 import importlib
 import logging
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from types import ModuleType
 
 # Python's own warning filters are shared by all threads, and so cannot tell requests apart.
@@ -40,6 +41,11 @@ def collecting_warnings() -> Iterator[list[str]]:
 
 def collected_warnings() -> list[str]:
     return _collected.get() or []
+
+
+def warnings_heir() -> Callable[[], object]:
+    """Called on a new thread, this sends its warnings where this thread's go."""
+    return partial(_collected.set, _collected.get())
 
 
 def note(message: str) -> None:

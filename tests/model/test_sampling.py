@@ -5,7 +5,7 @@ import pytest
 
 import tallygram
 from support import TOY, as_text, zipf_sentences
-from tallygram.model.query.predictor import Sampling
+from tallygram.model.query.draws import Sampling
 
 DRAWS = 4000
 

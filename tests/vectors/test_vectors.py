@@ -14,7 +14,7 @@ from tallygram import TallygramError, vectors
 from tallygram.errors import TallygramWarning
 from tallygram.store.unigrams import commonest_words
 from tallygram.vectors.alias_table import Urn
-from tallygram.vectors.pairs import kept_shares, read_pairs
+from tallygram.vectors.pairs import Learning, kept_shares, read_pairs
 
 WORDS = ["man", "king", "woman", "queen", "don't", "naïve\u00a0x", "tallygram-elman"]
 MATRIX = np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32)
@@ -33,8 +33,8 @@ def grid_store():
 def pair_weights(store, most):
     tables, weights = store.current.tables, Counter()
     words, counts = commonest_words(tables, 10_000, ["<s>", "</s>"], 5)
-    options = {"workers": 2, "random": np.random.default_rng(0), "advance": lambda rows: None}
-    pairs = read_pairs(tables, words, kept_shares(counts, 0.01), 3, most=most, **options)
+    how = Learning(8, window=3, negative=5, workers=2, random=np.random.default_rng(0))
+    pairs = read_pairs(tables, words, kept_shares(counts, 0.01), most, how, lambda rows: None)
     assert len(pairs.keys) <= most
     for key, weight in zip(pairs.keys.tolist(), pairs.weights.tolist(), strict=True):
         weights[words[key >> 32], words[key & 0xFFFFFFFF]] += weight

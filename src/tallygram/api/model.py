@@ -12,9 +12,10 @@ import numpy as np
 
 from tallygram.errors import TallygramError, check_choice, check_range, warn
 from tallygram.model.query import completion, evaluation
+from tallygram.model.query.draws import Sampling
 from tallygram.model.query.evaluation import Evaluation
 from tallygram.model.query.line_scores import warn_if_unknown
-from tallygram.model.query.predictor import Predictor, Sampling, TextScorer, TokenLists
+from tallygram.model.query.predictor import Predictor, TextScorer, TokenLists
 from tallygram.model.query.surprisal import Surprisal, surprisal_batches, surprisals
 from tallygram.model.smoothing.registry import described
 from tallygram.runtime.arrays import F64

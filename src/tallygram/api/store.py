@@ -4,7 +4,7 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from tallygram.errors import TallygramError
 from tallygram.model.smoothing.registry import ALPHA
@@ -26,19 +26,16 @@ if TYPE_CHECKING:
     from tallygram.store.sql import Database, Parameters
     from tallygram.store.trends.frequencies import Trend
 
-_Params = ParamSpec("_Params")
-_Result = TypeVar("_Result")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 _PHRASES_PER_TASK = 1 << 12
 
 
-def _across_swaps(
-    method: Callable[Concatenate["Store", _Params], _Result],
-) -> Callable[Concatenate["Store", _Params], _Result]:
+def _across_swaps(method: _Method) -> _Method:
     @wraps(method)
-    def retrying(store: "Store", /, *args: _Params.args, **kwargs: _Params.kwargs) -> _Result:
+    def retrying(store: "Store", /, *args: Any, **kwargs: Any) -> Any:
         return across_swaps(lambda: store.current.tables, lambda: method(store, *args, **kwargs))
 
-    return retrying
+    return cast(_Method, retrying)
 
 
 class Store(StoreHandle):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tallygram.builds.options import numbers
 from tallygram.builds.output import ModelOutput
 from tallygram.errors import TallygramError
-from tallygram.model.build.mixture import Mixture, fitted_weights
+from tallygram.model.build.mixture import Mixture, check_mixable, fitted_weights
 from tallygram.model.file.writer import Draft
 from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.levels import BACKING_OFF
@@ -43,13 +43,7 @@ def _mixable(models: list[tuple[str, Predictor]]) -> list[CompiledModel]:
     for name, part in models:
         if not isinstance(part, CompiledModel) or not described(part.smoothing).has_arpa_form:
             raise TallygramError(f"{name} is {part.smoothing}; only models with an ARPA form mix")
-        if not part.tokenizer.gives_same_tokens(first.tokenizer):
-            raise TallygramError(
-                f"{name} has a different tokenizer ({part.tokenizer}, against {first.tokenizer}); "
-                "if their tokens do agree, `tallygram build --tokenizer` relabels one"
-            )
-        if (part.uses_bos, part.uses_eos) != (first.uses_bos, first.uses_eos):
-            raise TallygramError(f"{name} uses other sentence markers than the first model")
+        check_mixable(name, part, first)
         parts.append(part)
     return parts
 

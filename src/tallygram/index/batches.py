@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.errors import TallygramError
-from tallygram.index.layout import END, START
+from tallygram.index.layout import END, MOST_TOKENS, START
 from tallygram.index.written_text import Frame, frames_of
 from tallygram.runtime.arrays import I32, I64, offsets_of
 from tallygram.runtime.files import display_name, printable
@@ -53,9 +53,9 @@ def read_batches(
     tokenizer: Tokenizer,
     identify: Callable[[Strings], I32],
     *,
-    skip_markers: bool,
-    longest: int,
     workers: int,
+    skip_markers: bool = True,
+    longest: int = MOST_TOKENS,
     as_written: bool = False,
 ) -> Iterator[Batch]:
     """`identify` gives words their ids, none negative. No sequence may pass `longest` tokens."""

@@ -34,7 +34,6 @@ from tallygram.text.inputs.reader import Reader, Reading
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.patterns import is_token, read_pattern
 from tallygram.text.phrase_batches import batch_counts
-from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS
 from tallygram.text.written_forms import restored
 
@@ -252,18 +251,8 @@ class Index:
     ) -> Iterator[Overlap]:
         check_range("min-tokens", min_tokens, 1, MOST_TOKENS)
         words, threads = len(self._names.words), worker_count(workers)
-
-        def identify(tokens: Strings) -> I32:
-            return self._vocabulary.find(tokens, missing=words)
-
-        batches = read_batches(
-            passages,
-            self.tokenizer,
-            identify,
-            skip_markers=True,
-            longest=MOST_TOKENS,
-            workers=threads,
-        )
+        identify = partial(self._vocabulary.find, missing=words)
+        batches = read_batches(passages, self.tokenizer, identify, workers=threads)
         return parallel_map(lambda batch: self._overlap(batch, min_tokens), batches, threads)
 
     @reads_map

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tallygram.counting.position_sort import _SMALL_GROUP, _sort_small_groups
+from tallygram.counting.position_sort import sort_groups
 from tallygram.index.layout import END, Shard
 from tallygram.runtime.arrays import I32, I64, U8, Out, offsets_of, spans
 from tallygram.runtime.intrinsics import prefetch, unsigned
@@ -34,12 +34,7 @@ class _Ties:
     place: int
 
     def sort(self) -> None:
-        large = np.empty((len(self.keys) // _SMALL_GROUP + 1, 2), np.int64)
-        found = _sort_small_groups(
-            self.keys, self.is_first, np.empty(_SMALL_GROUP, np.int64), large
-        )
-        for start, end in large[:found].tolist():
-            self.keys[start:end].sort()
+        sort_groups(self.keys, self.is_first)
 
 
 def sort_suffixes(ids: I32, shard: Shard, workers: int) -> tuple[I32, I32]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, note, warn
-from tallygram.model.build.mixture import fitted_weights
+from tallygram.model.build.mixture import check_mixable, fitted_weights
 from tallygram.model.query.draws import LN10
 from tallygram.model.query.predictor import Prediction, Predictor, TokenScores
 from tallygram.model.smoothing.registry import DEFAULT, described
@@ -96,7 +96,13 @@ def interpolate(
     if weight is not None and not 0 <= weight <= 1:
         raise TallygramError(f"weight must be from 0 to 1, not {weight}")
     first, second = model.predictor, other_model.predictor
-    _check_mixable(first, second)
+    for method in described(first.smoothing), described(second.smoothing):
+        if not method.gives_probabilities:
+            raise TallygramError(
+                f"{method.label.lower()}'s scores are not probabilities, so they cannot be "
+                f"interpolated; use {DEFAULT.label}"
+            )
+    check_mixable("the second model", second, first)
     if tune is not None:
         weight, _ = fitted_weights([first, second], held_out_tokens(tune, first.tokenizer))
         note(f"The best weight for the first model is {weight:.3f}.")
@@ -107,21 +113,3 @@ def interpolate(
             "cannot be compared; train both on one text, with its rare words rewritten to <unk>"
         )
     return Model(mixture)
-
-
-def _check_mixable(first: Predictor, second: Predictor) -> None:
-    for method in described(first.smoothing), described(second.smoothing):
-        if not method.gives_probabilities:
-            raise TallygramError(
-                f"{method.label.lower()}'s scores are not probabilities, so they cannot be "
-                f"interpolated; use {DEFAULT.label}"
-            )
-    if not first.tokenizer.gives_same_tokens(second.tokenizer):
-        raise TallygramError(
-            f"the models read text differently ({first.tokenizer}; {second.tokenizer}); "
-            "train both with the same --tokenizer and --lowercase"
-        )
-    if (first.uses_bos, first.uses_eos) != (second.uses_bos, second.uses_eos):
-        raise TallygramError(
-            "only one of the models uses both <s> and </s>; build the other with its markers"
-        )

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
+from tallygram.errors import warnings_heir
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -14,7 +16,7 @@ _Result = TypeVar("_Result")
 @contextmanager
 def threads(workers: int) -> Iterator[Executor]:
     """A thread pool that Ctrl-C does not wait for."""
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="tallygram")
+    pool = ThreadPoolExecutor(workers, "tallygram", warnings_heir())
     wait = True
     try:
         yield pool

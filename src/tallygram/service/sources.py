@@ -1,13 +1,12 @@
 """Names the paths to serve, and compiles what needs it once, into files that all workers map."""
 
 import os
-import warnings
 from collections.abc import Sequence
 
 from tallygram.api.models import MOST_COMPILED_ON_THE_SPOT, build, load
 from tallygram.api.paths import opened
 from tallygram.api.store import Store
-from tallygram.errors import TallygramError, TallygramWarning, note, warn
+from tallygram.errors import TallygramError, collecting_warnings, note, warn
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import DEFAULT
 from tallygram.runtime.files import absolute, display_name
@@ -30,10 +29,7 @@ def prepare(
     for number, path in enumerate(kinds):
         source = Served(name=_free_name(path, sources), path=path)
         output = os.path.join(scratch, f"{number}.tgm")
-        # A build warns from a thread of its own, and nothing else runs yet.
-        with warnings.catch_warnings(
-            record=True, action="always", category=TallygramWarning
-        ) as caught:
+        with collecting_warnings() as messages:
             if path in arpa:
                 build(path, output, tokenizer=tokenizer, progress=True).close()
                 source.path = output
@@ -43,7 +39,7 @@ def prepare(
             opened(source.path)  # a bad path fails here with one message, not in each worker
             if should_compile and kinds[path].opens_as_store:
                 source.compiled = _compiled(source, output)
-        for message in (str(one.message) for one in caught if one.category is TallygramWarning):
+        for message in messages:
             warn(message)
             source.warnings.append(message.replace(display_name(path), source.name))
         sources.append(source)

@@ -24,6 +24,16 @@ class Pairs(NamedTuple):
     weights: F32
 
 
+class Learning(NamedTuple):
+    """The options of `embed` that its stages need."""
+
+    dimensions: int
+    window: int
+    negative: int
+    workers: int
+    random: np.random.Generator
+
+
 def kept_shares(counts: I64, sample: float) -> F64:
     """The share of each word's occurrences that word2vec's subsampling keeps."""
     if sample == 0:
@@ -33,18 +43,10 @@ def kept_shares(counts: I64, sample: float) -> F64:
 
 
 def read_pairs(
-    tables: Tables,
-    words: Strings,
-    shares: F64,
-    window: int,
-    *,
-    most: int,
-    workers: int,
-    random: np.random.Generator,
-    advance: Advance,
+    tables: Tables, words: Strings, shares: F64, most: int, how: Learning, advance: Advance
 ) -> Pairs:
     """If there are over `most`, a random choice of the light ones stands for them all."""
-    vocabulary = Vocabulary.of(words)
+    vocabulary, window, random = Vocabulary.of(words), how.window, how.random
 
     def read(task: tuple[int, Group]) -> Pairs:
         distance, group = task
@@ -68,7 +70,7 @@ def read_pairs(
     room = min(sum(rows), most + max(rows, default=0))
     keys, weights = np.empty(room, np.int64), np.empty(room, np.float32)
     size, floor = 0, 0.0
-    for more in parallel_map(read, tasks, workers):
+    for more in parallel_map(read, tasks, how.workers):
         start, size = size, size + len(more.keys)
         keys[start:size], weights[start:size] = more
         if floor:

@@ -14,7 +14,7 @@ from tallygram.runtime.progress import Advance
 from tallygram.runtime.tasks import parallel_each
 from tallygram.vectors.alias_table import Urn
 from tallygram.vectors.arithmetic import WIDTH, attract, dot
-from tallygram.vectors.pairs import Pairs
+from tallygram.vectors.pairs import Learning, Pairs
 
 _FIRST_RATE = 0.05
 _NOISE_POWER = 0.75
@@ -30,18 +30,9 @@ def bytes_per_word(dimensions: int) -> int:
     return 3 * 4 * _padded(dimensions)
 
 
-def learn(
-    pairs: Pairs,
-    counts: I64,
-    draws: int,
-    *,
-    dimensions: int,
-    negative: int,
-    workers: int,
-    random: np.random.Generator,
-    advance: Advance,
-) -> np.ndarray:
+def learn(pairs: Pairs, counts: I64, draws: int, how: Learning, advance: Advance) -> np.ndarray:
     """A row for each word. Overwrites the pairs' weights."""
+    dimensions, _, negative, workers, random = how
     size = _padded(dimensions)
     flat = _aligned_zeros(2 * len(counts) * size)
     as_word = flat.reshape(-1, 2 * size)[:, :dimensions]

@@ -15,7 +15,7 @@ from tallygram.store.unigrams import commonest_words
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS
 from tallygram.vectors import skip_gram, word2vec
-from tallygram.vectors.pairs import kept_shares, read_pairs
+from tallygram.vectors.pairs import Learning, kept_shares, read_pairs
 from tallygram.vectors.space import Vectors
 
 if TYPE_CHECKING:
@@ -69,17 +69,10 @@ def embed(
     readers = max(min(budget.workers, budget.usable // 4 // _READER_BYTES), 1)
     spare = budget.usable - len(words) * word_bytes - readers * _READER_BYTES
     rows = sum(tables.manifest.rows(f"ngrams{order}") for order in range(2, window + 2))
+    shares, most = kept_shares(counts, sample), min(spare // _BYTES_PER_PAIR, 1 << 30)
+    how = Learning(dimensions, window, negative, budget.workers, random)
     with progress_bar("Reading pairs", rows, "rows", progress) as advance:
-        pairs = read_pairs(
-            tables,
-            words,
-            kept_shares(counts, sample),
-            window,
-            most=min(spare // _BYTES_PER_PAIR, 1 << 30),
-            workers=readers,
-            random=random,
-            advance=advance,
-        )
+        pairs = read_pairs(tables, words, shares, most, how._replace(workers=readers), advance)
     if not pairs.weights.any():
         raise TallygramError(
             f"{display_name(tables.folder)} has no two words near each other that occur "
@@ -88,16 +81,7 @@ def embed(
     weight = float(pairs.weights.sum(dtype=np.float64))
     draws = epochs * int(min(max(weight, len(pairs.keys)), _MOST_DRAWS_PER_PAIR * len(pairs.keys)))
     with progress_bar("Learning", draws, "pairs", progress) as advance:
-        matrix = skip_gram.learn(
-            pairs,
-            counts,
-            draws,
-            dimensions=dimensions,
-            negative=negative,
-            workers=budget.workers,
-            random=random,
-            advance=advance,
-        )
+        matrix = skip_gram.learn(pairs, counts, draws, how, advance)
     vectors = Vectors(words.tolist(), matrix)
     if output is not None:
         word2vec.write(output, vectors.words, matrix, force)

@@ -82,7 +82,7 @@ class CountsReader(CountsLines):
         if not edges.is_first or _is_bare(stream.peek(4096)[:4096]):
             yield from cut_stream(stream, origin, self.tokenizer, self.encoding, edges)
             return
-        table = records.Delimited(stream, origin, self.encoding, ",", _choose_columns)
+        table = records.Delimited(stream, origin.name, self.encoding, "csv", _choose_columns)
         names = _required_columns(table.header.names, origin.name)
         # A quote is a token like any other, unless the file shows that it doubles them.
         is_quoted = table.header.delimiter != "\t" or bool(

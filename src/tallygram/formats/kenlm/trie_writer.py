@@ -1,6 +1,6 @@
 """Linked levels in, sorted from their last word; the records of a KenLM trie out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import IO
 
 import numpy as np
@@ -8,11 +8,11 @@ import numpy as np
 from tallygram.formats.kenlm.layout import QUANTIZER_VERSION, BinaryKind, Section, sections_of
 from tallygram.formats.kenlm.links import Linked
 from tallygram.model.file.value_codes import quantized
-from tallygram.model.file.writer import deposit
+from tallygram.model.file.writer import packed_records
 from tallygram.model.trie.assembly import Assembly, Listed, Node
 from tallygram.model.trie.families import count_below
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import F32, I64, spans
+from tallygram.runtime.arrays import F32, spans
 from tallygram.runtime.columns import Readable, Workspace, joined, mapped, of_array, row_numbers
 from tallygram.runtime.windows import constant, gather, scatter_add
 
@@ -69,23 +69,24 @@ def _write_level(
         _, probabilities, table = quantized(space, level.probabilities, section.probability_bits)
         assert table is not None
         _write_at(file, section.probability_table, table)
-    fields = [
-        (level.words, 0, section.word_bits),
-        (probabilities, section.probability_shift, section.probability_bits),
-    ]
+    fields = [(level.words, section.word_bits), (probabilities, section.probability_bits)]
     if level.backoffs is not None and level.offsets is not None:
         backoffs = _bits(level.backoffs)
         if section.backoff_table:
             backoffs, table = _backoff_codes(space, level.backoffs, section.backoff_bits)
             _write_at(file, section.backoff_table, table)
-        fields.append((backoffs, section.backoff_shift, section.backoff_bits))
-        fields.append((level.offsets, section.pointer_shift, section.pointer_bits))
+        fields.insert(1 if section.backoff_table else 2, (backoffs, section.backoff_bits))
+        # The unigrams' pointers are wider in the file than when they are read.
+        fields.append((level.offsets, section.stride - section.pointer_shift))
         if section.high_count:
             _write_at(file, section.start, np.array([0, packing.chopped_bits], np.uint8))
             blocks = space.blocks(section.high_count)
             limits = (np.arange(*block) << section.pointer_bits for block in blocks)
             _write_at(file, section.highs, *count_below(limits, space.scan(level.offsets)))
-    _write_records(file, space, section, fields)
+    # Each block is whole words. The last spills over only into the section's spare bytes.
+    blocks = spans(section.rows + 1, 64 * -(-space.block // 64))
+    file.seek(section.records)
+    file.writelines(space.map(lambda block: packed_records(fields, *block).data, blocks))
 
 
 def _bits(floats: Readable) -> Readable:
@@ -105,25 +106,6 @@ def _backoff_codes(space: Workspace, backoffs: Readable, bits: int) -> tuple[Rea
     table = table[swap]
     table[:2] = -0.0, 0.0
     return mapped(lambda _, code: swap[code], backoffs, codes), table
-
-
-def _write_records(
-    file: IO[bytes], space: Workspace, section: Section, fields: Sequence[tuple[Readable, int, int]]
-) -> None:
-    """A field is a column, its shift and its width. Only pointers reach the spare last record."""
-
-    def pack(block: tuple[int, int]) -> memoryview:
-        start, end = block
-        size = -(-(end - start) * section.stride // 8)
-        packed: I64 = np.zeros(size // 8 + 2, np.int64)
-        for column, shift, bits in fields:
-            if bits and start < column.size:
-                values = column.read(start, min(end, column.size)).astype(np.int64)
-                deposit(values & ((1 << bits) - 1), shift, section.stride, packed)
-        return packed.view(np.uint8)[:size].data
-
-    file.seek(section.records)
-    file.writelines(space.map(pack, spans(section.rows + 1, 8 * -(-space.block // 8))))
 
 
 def _write_at(file: IO[bytes], position: int, *arrays: np.ndarray) -> None:

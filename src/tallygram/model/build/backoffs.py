@@ -4,10 +4,19 @@ import numpy as np
 
 from tallygram.model.trie.families import Families, families
 from tallygram.runtime.arrays import F64
-from tallygram.runtime.columns import Column, Readable, Workspace
+from tallygram.runtime.columns import Column, Readable, Workspace, mapped
 
 # Sums of 32-bit probabilities cannot show less than this to be left over.
 _LEAST_LEFT = 1e-7
+
+
+def linear(log10: np.ndarray) -> F64:
+    return np.exp(log10 * np.float64(np.log(10)), dtype=np.float64)
+
+
+def predicted(log10: Readable, words: Readable, bos: int) -> Readable:
+    """Plain probabilities, with 0 for <s>."""
+    return mapped(lambda values, ids: linear(values) * (ids != bos), log10, words)
 
 
 def left_over(group: Families, probabilities: Readable) -> F64:

@@ -7,19 +7,17 @@ keep their probabilities, and back-offs are worked out again so that each histor
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from tallygram.errors import TallygramError
-from tallygram.model.build.backoffs import normalising_backoffs
+from tallygram.model.build.backoffs import normalising_backoffs, predicted
 from tallygram.model.build.importance import Losses, Ranking, entropy_losses
 from tallygram.model.build.suffixes import with_suffixes
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.levels import levels_of
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored, without_dropped
-from tallygram.runtime.arrays import F64
 from tallygram.runtime.columns import Readable, Workspace, mapped
 from tallygram.runtime.windows import constant, gather
 
@@ -43,18 +41,13 @@ class EntropyPruner:
         for number, level in enumerate(self._levels[:-1]):
             child, children = self._levels[number + 1], chosen[number]
             own, lower = (
-                mapped(self._predicted, column, child.words, children)
+                mapped(np.multiply, predicted(column, child.words, self._model.bos), children)
                 for column in (child.probabilities, self._lower[number])
             )
             assert level.offsets is not None
             level = replace(level, backoffs=normalising_backoffs(space, level.offsets, own, lower))
             yield without_dropped(space, level, kept[number], children)
         yield without_dropped(space, self._levels[-1], kept[-1], None)
-
-    def _predicted(self, log10: np.ndarray, words: np.ndarray, kept: Any = True) -> F64:
-        """Plain probabilities, with 0 for <s> and for rows that are not kept."""
-        wanted = (words != self._model.bos) & kept
-        return np.exp(log10 * np.float64(np.log(10)), out=np.zeros(len(log10)), where=wanted)
 
     def _losses(self, suffixes: Sequence[Readable]) -> Iterator[Losses]:
         space, model, unigrams = self._space, self._model, self._levels[0]
@@ -71,7 +64,7 @@ class EntropyPruner:
             below = space.computed(parent.probabilities, np.float32)
             self._lower.append(space.computed(gather(space, below, rows), np.float32))
             own, lower = (
-                mapped(self._predicted, column, level.words)
+                predicted(column, level.words, model.bos)
                 for column in (level.probabilities, self._lower[-1])
             )
             losses = entropy_losses(space, parent.offsets, histories, own, lower)

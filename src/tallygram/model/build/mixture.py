@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from tallygram.errors import TallygramError
-from tallygram.model.build.backoffs import normalising_backoffs
+from tallygram.model.build.backoffs import linear, normalising_backoffs, predicted
 from tallygram.model.build.estimation import LOG_ZERO
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.levels import extend, last_word_scores, levels_of
@@ -66,7 +66,8 @@ class Mixture:
             shorter = suffixes.pop(0)
             parts = [self._extended(p, order, above.offsets, node.words, shorter) for p in parts]
             own, lower = self._mixed(node.words, parts), gather(space, probabilities, shorter)
-            backoffs = self._backoffs(above.offsets, node.words, own, lower)
+            rows = (predicted(column, node.words, self._bos) for column in (own, lower))
+            backoffs = normalising_backoffs(space, above.offsets, *rows)
             del lower, shorter
             yield Scored(above.words, probabilities, backoffs, above.offsets, has_suffixes=True)
             above, probabilities = node, own
@@ -134,18 +135,12 @@ class Mixture:
         def mix(ids: I32, *scores: F32) -> F64:
             total = np.zeros(len(ids))
             for part, own, weight in zip(parts, scores, self._weights, strict=True):
-                total += weight * _linear(own) * (part.own_ids.take(ids) != MISSING)
+                total += weight * linear(own) * (part.own_ids.take(ids) != MISSING)
             if is_first:
                 total[ids == self._bos] = 1
             return np.log10(np.clip(total, 10**LOG_ZERO, 1))
 
         return self._space.computed(mapped(mix, words, *(p.scores for p in parts)), np.float32)
-
-    def _backoffs(self, offsets: Column, words: Readable, own: Readable, lower: Readable) -> Column:
-        def predicted(log10: Readable) -> Readable:
-            return mapped(lambda v, word: _linear(v) * (word != self._bos), log10, words)
-
-        return normalising_backoffs(self._space, offsets, predicted(own), predicted(lower))
 
 
 def _as_known(model: ModelFile, own_ids: I32, words: I32) -> I32:
@@ -153,8 +148,17 @@ def _as_known(model: ModelFile, own_ids: I32, words: I32) -> I32:
     return np.where(ids == MISSING, np.int32(model.unk), ids)
 
 
-def _linear(log10: np.ndarray) -> F64:
-    return np.exp(log10 * np.float64(np.log(10)), dtype=np.float64)
+def check_mixable(name: str, part: Predictor, first: Predictor) -> None:
+    if not part.tokenizer.gives_same_tokens(first.tokenizer):
+        raise TallygramError(
+            f"{name} has a different tokenizer ({part.tokenizer}, against {first.tokenizer}); "
+            "train them with the same options, or if their tokens do agree, relabel one with "
+            "`tallygram build --tokenizer`"
+        )
+    if (part.uses_bos, part.uses_eos) != (first.uses_bos, first.uses_eos):
+        raise TallygramError(
+            f"{name} uses other sentence markers than the first model; build both with <s> and </s>"
+        )
 
 
 def fitted_weights(models: Sequence[Predictor], held_out: Iterable[Tokens]) -> list[float]:
@@ -163,7 +167,7 @@ def fitted_weights(models: Sequence[Predictor], held_out: Iterable[Tokens]) -> l
     for tokens in held_out:
         scores = [model.score(tokens, True, True) for model in models]
         unknown, bounds = np.array([s.unknown for s in scores]), scores[0].bounds
-        probabilities = _linear(np.array([s.log10 for s in scores])) * (
+        probabilities = linear(np.array([s.log10 for s in scores])) * (
             ~unknown | unknown.all(axis=0)
         )
         unscored = [bounds[1:] - 1, *[bounds[:-1]] * models[0].uses_bos]

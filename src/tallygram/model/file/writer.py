@@ -18,6 +18,7 @@ from tallygram.runtime.jit import kernel
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import Vocabulary
 
+# A column, and its width in bits.
 Field = tuple[Readable, int]
 _OFFSET_BLOCK_SHIFT = 4
 # Back-offs take few values and are not always paid, so they need fewer bits than probabilities.
@@ -123,17 +124,9 @@ class Packer:
         return 0 if coding.table is None else self._writer.part(coding.table)
 
     def _write_records(self, fields: Sequence[Field], rows: int) -> int:
-        stride = sum(bits for _, bits in fields)
-
         def pack(block: tuple[int, int]) -> tuple[I64, int]:
-            start, end = block
-            packed, shift = np.zeros(-(-(end - start) * stride // 64) + 1, np.int64), 0
-            for column, bits in fields:
-                if bits and start < column.size:
-                    values = column.read(start, min(end, column.size))
-                    deposit(values.astype(np.int64, copy=False), shift, stride, packed)
-                shift += bits
-            return packed[:-1], zlib.crc32(packed[:-1].data)
+            packed = packed_records(fields, *block)
+            return packed, zlib.crc32(packed.data)
 
         position = self._writer.start_part()
         for packed, crc32 in self._space.map(pack, self._space.blocks(rows)):
@@ -202,13 +195,26 @@ class Packer:
         return layout, mapped(relative, offsets)
 
 
+def packed_records(fields: Sequence[Field], start: int, end: int) -> I64:
+    """These rows, from the lowest bit up. A column that ends sooner gives zeros."""
+    stride, shift = sum(bits for _, bits in fields), 0
+    packed = np.zeros(-(-(end - start) * stride // 64) + 1, np.int64)
+    for column, bits in fields:
+        if bits and start < column.size:
+            values = column.read(start, min(end, column.size))
+            _deposit(values.astype(np.int64, copy=False), bits, shift, stride, packed)
+        shift += bits
+    return packed[:-1]
+
+
 @kernel
-def deposit(values: I64, shift: int, stride: int, packed: Out[I64]) -> None:
-    """Set the field at bit `shift` of records of `stride` bits. `values` fit it, and are >= 0."""
+def _deposit(values: I64, bits: int, shift: int, stride: int, packed: Out[I64]) -> None:
+    """Put the low `bits` of each of `values` at bit `shift` of a record of `stride` bits."""
+    mask = -1 if bits == 64 else (1 << bits) - 1
     for row in range(len(values)):
-        bit = shift + row * stride
-        packed[unsigned(bit >> 6)] |= values[row] << (bit & 63)
-        packed[unsigned((bit >> 6) + 1)] |= (values[row] >> 1) >> (63 - (bit & 63))
+        bit, value = shift + row * stride, values[row] & mask
+        packed[unsigned(bit >> 6)] |= value << (bit & 63)
+        packed[unsigned((bit >> 6) + 1)] |= (value >> 1) >> (63 - (bit & 63))
 
 
 @kernel

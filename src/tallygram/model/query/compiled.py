@@ -12,14 +12,13 @@ import numpy as np
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.decoder_step import TOO_LONG, Stepped, step_each, step_in_buffers
 from tallygram.model.query.mapped_model import MappedModel
-from tallygram.model.query.prediction import Sampler, backoffs_of, draw_words, log10_distribution
-from tallygram.model.query.predictor import Sampling, TextScorer
+from tallygram.model.query.prediction import Sampler, draw_words, fill_distribution, list_backoffs
+from tallygram.model.query.predictor import TextScorer
 from tallygram.model.query.scorer import score_into
 from tallygram.model.query.single_text import SHORT_TEXT, TextModel, score_short_text, score_tokens
 from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
 from tallygram.runtime.mapped_files import reads_map
 from tallygram.text.strings import Strings
-from tallygram.text.vocabulary import EOS
 
 _DRAWS_PER_CALL = 4096
 _BYTES_A_SECOND, _MOST_PATIENCE = 1e10, 1e-3
@@ -32,6 +31,7 @@ class CompiledModel(MappedModel):
         self.uses_bos, self.uses_eos = file.description["uses_bos"], file.description["uses_eos"]
         self.is_normalised = file.method.sums_to_one
         self.marker_ids, self.unk = (file.bos, file.eos), file.unk
+        self._never_predicted = [file.bos, file.bos if self.uses_eos else file.eos]
         self._per_thread = threading.local()
 
     def find(self, words: Strings) -> I32:
@@ -45,7 +45,10 @@ class CompiledModel(MappedModel):
     def distribution(self, state: I64) -> F32:
         # A state from another model must not lead outside this one.
         is_own = state < self.file.layouts[: self.order, 0]
-        return log10_distribution(self.file, np.where(is_own, state, TOO_LONG))
+        scores = np.empty(len(self.file.vocabulary.words), np.float32)
+        fill_distribution(self.file.trie, np.where(is_own, state, TOO_LONG), scores)
+        scores[self._never_predicted] = -np.inf
+        return scores
 
     def stepper(self) -> Callable[[bytearray, int, bytearray], float]:
         return partial(step_in_buffers.unchecked, self.file.trie)
@@ -89,27 +92,19 @@ class CompiledModel(MappedModel):
         return CompiledModel(replace(self.file, layouts=layouts, description=description))
 
     @reads_map
-    def sample(self, context: list[str], most: int, sampling: Sampling, state: I64) -> list[str]:
-        """Draws straight from the trie, unless the tail is to be cut, which needs every rank."""
-        if sampling.top_k is not None or sampling.top_p < 1 or sampling.temperature == 0:
-            return super().sample(context, most, sampling, state)
-        sampler, sharpness = getattr(self._per_thread, "sampler", None), 1 / sampling.temperature
-        if sampler is None or sampler.sharpness != sharpness:
-            sampler = self._per_thread.sampler = Sampler.of(self.file, sharpness)
-        words, spelled = list[str](), self.file.vocabulary.words
-        while len(words) < most and EOS not in words[-1:]:
-            history = context[-self.order :] + words[-self.order :]
-            ids = np.empty(min(most - len(words), _DRAWS_PER_CALL), np.int32)
-            ids = ids[: draw_words(self.file.trie, sampler, self._state(history), state, ids)]
-            drawn = [spelled[word] for word in ids.tolist()]
-            if not (drawn := drawn or super().sample(history, 1, sampling, state)):
-                break
-            words += drawn
-        return words
+    def _draw(self, context: list[str], most: int, temperature: float, state: I64) -> list[str]:
+        sampler = getattr(self._per_thread, "sampler", None)
+        if sampler is None or sampler.sharpness != 1 / temperature:
+            barred = [*self._never_predicted, self.unk]
+            sampler = self._per_thread.sampler = Sampler.of(self.file, 1 / temperature, barred)
+        ids = np.empty(min(most, _DRAWS_PER_CALL), np.int32)
+        size = draw_words(self.file.trie, sampler, self._state(context), state, ids)
+        return [self.file.vocabulary.words[word] for word in ids[:size].tolist()]
 
     @reads_map
     def _backoffs(self, context: list[str]) -> list[float]:
-        return backoffs_of(self.file, self._state(context)).tolist()
+        list_backoffs(self.file.trie, self._state(context), paid := np.zeros(self.order))
+        return paid.tolist()
 
     def info(self) -> dict[str, Any]:
         description = self.file.description

@@ -6,8 +6,8 @@ import re
 import numpy as np
 
 from tallygram.errors import check_range
-from tallygram.model.query.draws import LN10, most_likely
-from tallygram.model.query.predictor import Predictor, Sampling
+from tallygram.model.query.draws import LN10, Sampling, most_likely
+from tallygram.model.query.predictor import Predictor
 from tallygram.runtime.arrays import I64
 from tallygram.text.strings import Strings
 from tallygram.text.token_stream import sequences_of

@@ -19,7 +19,6 @@ from tallygram.model.query.longest_matches import (
 from tallygram.model.query.predictor import (
     Prediction,
     Predictor,
-    Sampling,
     TextScorer,
     TokenLists,
     TokenScores,
@@ -163,32 +162,29 @@ class DirectModel(Predictor):
         counts = store.index.counts(Strings.of(history), np.arange(len(history)), 1).tolist()
         return [w if n or w in _SPECIAL else UNK for w, n in zip(history, counts, strict=True)]
 
-    def sample(self, context: list[str], most: int, sampling: Sampling, state: I64) -> list[str]:
-        """Draws straight from the counts, unless the tail is to be cut, which needs every rank."""
-        if sampling.top_k is not None or sampling.top_p < 1 or sampling.temperature < 1e-3:
-            return super().sample(context, most, sampling, state)
-        return self._across_swaps(lambda store: self._sample(store, context, most, sampling, state))
+    def _draw(self, context: list[str], most: int, temperature: float, state: I64) -> list[str]:
+        if temperature < 1e-3:  # the weights would be too sharp to propose by
+            return []
+        return self._across_swaps(lambda s: self._drawn(s, context, most, temperature, state))
 
-    def _sample(
-        self, store: _Counts, context: list[str], most: int, sampling: Sampling, state: I64
+    def _drawn(
+        self, store: _Counts, context: list[str], most: int, temperature: float, state: I64
     ) -> list[str]:
         barred = {BOS, UNK} if self.uses_eos else {BOS, UNK, EOS}
-        if (sampler := store.sampler) is None or sampler.temperature != sampling.temperature:
+        if (sampler := store.sampler) is None or sampler.temperature != temperature:
             vocabulary, counts, _ = self._unigrams(store)
             ids = np.arange(len(counts), dtype=np.int32)
             unigrams = Continuations(vocabulary.words, ids, counts.copy())
             unigrams.counts[[_SPECIAL.index(word) for word in barred]] = 0
             sampler = store.sampler = CountSampler(
-                store.index, store.total_of, unigrams, float(store.total), sampling.temperature
+                store.index, store.total_of, unigrams, float(store.total), temperature
             )
         history, words = self._history(store, context), list[str]()
         while len(words) < most and EOS not in words[-1:]:
-            word = sampler.draw(history, self._charge, barred, state)
-            drawn = super().sample(history, 1, sampling, state) if word is None else [word]
-            if not drawn:
+            if (word := sampler.draw(history, self._charge, barred, state)) is None:
                 break
-            words += drawn
-            history = (history + drawn)[len(history) + 1 >= self.order :]
+            words.append(word)
+            history = [*history, word][len(history) + 1 >= self.order :]
         store.index.check_unchanged()
         return words
 

@@ -1,13 +1,30 @@
 """Ranks and draws from a whole distribution, whatever kind of model gave it."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from tallygram.errors import TallygramError, check_range
 from tallygram.runtime.arrays import F32, I64, Out
 from tallygram.runtime.jit import kernel
 
 LN10 = math.log(10)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 1.0
+    top_k: int | None = None
+    top_p: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.temperature < float("inf"):
+            raise TallygramError(f"temperature must be 0 or more, not {self.temperature}")
+        if self.top_k is not None:
+            check_range("top-k", self.top_k, 1)
+        if not 0 < self.top_p <= 1:
+            raise TallygramError(f"top-p must be above 0 and at most 1, not {self.top_p}")
 
 
 def most_likely(scores: np.ndarray, top: int) -> I64:
@@ -19,10 +36,9 @@ def most_likely(scores: np.ndarray, top: int) -> I64:
     return places[np.argsort(-scores[places], kind="stable")[:top]]
 
 
-def draw_from(
-    log10: F32, temperature: float, top_k: int | None, top_p: float, state: I64
-) -> int | None:
+def draw_from(log10: F32, sampling: Sampling, state: I64) -> int | None:
     """A place, or None if all are impossible. `top_p` applies to what `top_k` leaves."""
+    temperature, top_k, top_p = sampling.temperature, sampling.top_k, sampling.top_p
     best = log10.max(initial=-np.inf)
     if not np.isfinite(best):
         return None

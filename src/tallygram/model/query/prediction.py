@@ -29,25 +29,6 @@ _LEAST_ARENA = 1 << 22
 _MOST_REJECTIONS = 100
 
 
-def log10_distribution(model: ModelFile, context: I64) -> F32:
-    """The score of every word as the next one. <s>, and </s> if unused, are impossible."""
-    scores = np.empty(len(model.vocabulary.words), np.float32)
-    _fill_distribution(model.trie, context, scores)
-    scores[_never_predicted(model)] = -np.inf
-    return scores
-
-
-def backoffs_of(model: ModelFile, context: I64) -> F64:
-    """Entry k is the log10 paid for backing off from the last k words."""
-    paid = np.zeros(model.order)
-    _list_backoffs(model.trie, context, paid)
-    return paid
-
-
-def _never_predicted(model: ModelFile) -> list[int]:
-    return [model.bos, model.bos if model.description["uses_eos"] else model.eos]
-
-
 class Sampler(NamedTuple):
     """For one temperature. It caches running totals, so each thread needs its own."""
 
@@ -60,11 +41,11 @@ class Sampler(NamedTuple):
     arena: Out[F64]
 
     @classmethod
-    def of(cls, model: ModelFile, sharpness: float) -> "Sampler":
-        barred = np.array([*_never_predicted(model), model.unk], np.int32)
+    def of(cls, model: ModelFile, sharpness: float, barred: list[int]) -> "Sampler":
         cache = np.zeros((_CACHED_FAMILIES + 1, 2), np.int64)
         arena = np.empty(_LEAST_ARENA + model.order * len(model.vocabulary.words))
-        return cls(sharpness, barred, model.eos, cache, np.empty(_CACHED_FAMILIES), arena)
+        masses = np.empty(_CACHED_FAMILIES)
+        return cls(sharpness, np.array(barred, np.int32), model.eos, cache, masses, arena)
 
 
 @inlined
@@ -114,14 +95,14 @@ def _backoffs_above(trie: Trie, context: I64, length: int) -> float:
 
 
 @kernel
-def _list_backoffs(trie: Trie, context: I64, paid: Out[F64]) -> None:
+def list_backoffs(trie: Trie, context: I64, paid: Out[F64]) -> None:
     """`paid[k]` is the cost of backing off from the last k words of `context`."""
     for length in range(1, len(context)):
         paid[length] = _backoff(trie, context, length)
 
 
 @kernel
-def _fill_distribution(trie: Trie, context: I64, scores: Out[F32]) -> None:
+def fill_distribution(trie: Trie, context: I64, scores: Out[F32]) -> None:
     """`scores` is by word id. Longer histories come later, and overwrite the shorter."""
     data, layouts = trie.data, trie.layouts
     for length in range(len(context)):

@@ -4,13 +4,11 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tallygram.errors import TallygramError, check_range
-from tallygram.model.query.draws import draw_from
+from tallygram.model.query.draws import Sampling, draw_from
 from tallygram.runtime.arrays import F32, I64, U8
 from tallygram.text.markers import NO_MARKER
 from tallygram.text.strings import Strings
@@ -40,21 +38,6 @@ class Prediction(NamedTuple):
     words: Strings
     log10: F32  # -inf for what cannot follow
     unk: int  # the place of <unk>
-
-
-@dataclass(frozen=True)
-class Sampling:
-    temperature: float = 1.0
-    top_k: int | None = None
-    top_p: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.temperature < float("inf"):
-            raise TallygramError(f"temperature must be 0 or more, not {self.temperature}")
-        if self.top_k is not None:
-            check_range("top-k", self.top_k, 1)
-        if not 0 < self.top_p <= 1:
-            raise TallygramError(f"top-p must be above 0 and at most 1, not {self.top_p}")
 
 
 class Predictor(ABC):
@@ -108,14 +91,23 @@ class Predictor(ABC):
     def sample(self, context: list[str], most: int, sampling: Sampling, state: I64) -> list[str]:
         """Words up to and including </s>, or until nothing can follow. Never <unk>."""
         words: list[str] = []
-        while len(words) < most and EOS not in words[-1:]:
-            choices, log10, unk = self.predict(context + words)
-            log10[unk] = -np.inf
-            choice = draw_from(log10, sampling.temperature, sampling.top_k, sampling.top_p, state)
-            if choice is None:
-                break
-            words.append(choices[choice])
+        needs_ranks = sampling.top_k is not None or sampling.top_p < 1 or sampling.temperature == 0
+        while (room := most - len(words)) and EOS not in words[-1:]:
+            history = context + words
+            drawn = [] if needs_ranks else self._draw(history, room, sampling.temperature, state)
+            if not drawn:
+                choices, log10, unk = self.predict(history)
+                log10[unk] = -np.inf
+                choice = draw_from(log10, sampling, state)
+                if choice is None:
+                    break
+                drawn = [choices[choice]]
+            words += drawn
         return words
+
+    def _draw(self, context: list[str], most: int, temperature: float, state: I64) -> list[str]:
+        """As many of those as the model can draw with no pass over its vocabulary."""
+        return []
 
     def explain(self, context: list[str], matched: int) -> list[tuple[list[str], float]]:
         """The histories that were backed off from, and the log10 paid for each."""

@@ -12,7 +12,7 @@ from typing import Any
 from tallygram.errors import TallygramError, warn
 from tallygram.runtime import files
 from tallygram.text.inputs import records
-from tallygram.text.inputs.utf8 import UTF8, Encoding, Origin
+from tallygram.text.inputs.utf8 import UTF8, Encoding
 
 _NAMES_SHOWN = 5
 
@@ -119,10 +119,9 @@ def _read(path: str, encoding: Encoding) -> tuple[list[str], list[list[str]]]:
             batches = ([batch[name] for name in names] for batch, _ in read)
         else:
             encoding = _encoding_of(data := stream.read(), encoding, path)
-            table = records.Delimited(
-                encoding.open(io.BufferedReader(io.BytesIO(data)), path), Origin(path), encoding,
-                "\t" if ending == ".tsv" else ",", partial(records.match_column, "file"),
-            )  # fmt: skip
+            text = encoding.open(io.BufferedReader(io.BytesIO(data)), path)
+            is_header = partial(records.match_column, "file")
+            table = records.Delimited(text, path, encoding, ending[1:], is_header)
             names = _file_first(table.header.names, path)
             batches = (batch.columns for batch in table.read(names))
         rows = [row for batch in batches for row in zip(*map(as_cells, batch), strict=True)]

@@ -109,28 +109,24 @@ def _uncuttable(origin: Origin, tokenizer: Tokenizer) -> TallygramError:
 
 
 def from_records(
-    texts: Strings,
-    origin: Origin,
-    tokenizer: Tokenizer,
-    nulls: np.ndarray | None = None,
-    years: I64 | None = None,
-    fields: np.ndarray | None = None,
+    batch: Passage, nulls: np.ndarray | None, tokenizer: Tokenizer
 ) -> Iterator[Passage]:
-    """Consecutive records of valid UTF-8, each a document, with long ones cut."""
+    """Any number of consecutive records of valid UTF-8, in passages, with long ones cut."""
+    texts, years, fields = batch.documents, batch.years, batch.fields
     long = np.flatnonzero(np.diff(texts.offsets) > 2 * utf8.BLOCK_BYTES)
     starts = [start for start, _ in texts.batches(utf8.BLOCK_BYTES)]
     edges = sorted({*starts, *long.tolist(), *(long + 1).tolist(), len(texts)})
     for start, end in pairwise(edges):
         passage = Passage(
             texts.slice(start, end),
-            [origin.after(start)],
+            [origin := batch.origins[0].after(start)],
             null_texts=0 if nulls is None else int(nulls[start:end].sum()),
             years=None if years is None else years[start:end],
             fields=None if fields is None else fields[start:end],
         )
         if start in long:
             stream = io.BytesIO(texts.raw(start))
-            yield from cut_stream(stream, origin.after(start), tokenizer, UTF8, passage)
+            yield from cut_stream(stream, origin, tokenizer, UTF8, passage)
         else:
             yield passage
 
@@ -142,7 +138,7 @@ def from_texts(texts: Any, tokenizer: Tokenizer, blank_if_empty: bool = True) ->
         if blank_if_empty and tokenizer.keeps_blank_lines:
             is_empty = (np.diff(strings.offsets) == 0) & (True if nulls is None else ~nulls)
             strings = strings.rewritten(np.flatnonzero(is_empty), lambda _: "\n")
-        yield from from_records(strings, origin, tokenizer, nulls)
+        yield from from_records(Passage(strings, [origin]), nulls, tokenizer)
         origin = origin.after(len(strings))
 
 

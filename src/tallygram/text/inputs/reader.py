@@ -313,16 +313,15 @@ class Reader:
         elif kind == "json":
             batches = records.read_json_lines(stream, origin, wanted, self.encoding)
         else:
-            delimiter = "," if kind == "csv" else "\t"
-            batches = records.read_delimited(stream, origin, wanted, self.encoding, delimiter)
+            batches = records.read_delimited(stream, origin.name, wanted, self.encoding, kind)
         for columns, start in batches:
             texts, cells = columns[0], list(map(metadata.as_cells, columns[first_field:]))
             start = replace(start, unit="JSON line") if start.unit == "line" else start
             nulls = null_flags(texts)
             years = years_in_column(columns[1], nulls, start) if self.year_column else None
             fields = np.array(cells, object).T if cells else None
-            strings = Strings.of_arrow(texts)
-            yield from from_records(strings, start, self.tokenizer, nulls, years, fields)
+            batch = Passage(Strings.of_arrow(texts), [start], years=years, fields=fields)
+            yield from from_records(batch, nulls, self.tokenizer)
 
 
 def _divide_parquet(file: IO[bytes], source: Source, size: int) -> list[tuple[Part, int]] | None:

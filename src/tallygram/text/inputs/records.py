@@ -22,6 +22,7 @@ from tallygram.text.inputs.utf8 import LONGEST_RECORD, Encoding, Origin, line_bl
 from tallygram.text.strings import Strings
 
 _MOST_TITLE_ROWS = 20
+_IsHeader = Callable[[list[str]], object]
 _as_damaged_parquet = partial(
     as_damage, errors=(pa.ArrowException, OSError), fault="is not Parquet, or is cut off or damaged"
 )
@@ -287,15 +288,11 @@ class Delimited:
     """A CSV or TSV file. `is_header` picks its header out from the lines that it starts with."""
 
     def __init__(
-        self,
-        stream: IO[bytes],
-        origin: Origin,
-        encoding: Encoding,
-        delimiter: str,
-        is_header: Callable[[list[str]], object],
+        self, stream: IO[bytes], name: str, encoding: Encoding, kind: str, is_header: _IsHeader
     ) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
-        self._origin = origin
+        self._origin = origin = Origin(name)
+        delimiter = "\t" if kind == "tsv" else ","
         self._blocks = (block.decode() for block, _ in line_blocks(stream, origin, encoding))
         self.sample = next(self._blocks, "")
         headers = list(_candidate_headers(self.sample, delimiter)) or [Header([], delimiter, 0)]
@@ -334,12 +331,11 @@ class Delimited:
 
 
 def read_delimited(
-    stream: IO[bytes], origin: Origin, wanted: Sequence[str], encoding: Encoding, delimiter: str
+    stream: IO[bytes], name: str, wanted: Sequence[str], encoding: Encoding, kind: str
 ) -> Iterator[Records]:
-    table = Delimited(stream, origin, encoding, delimiter, partial(match_column, wanted[0]))
+    table = Delimited(stream, name, encoding, kind, partial(match_column, wanted[0]))
     if table.header.names:
-        names = find_columns(wanted, table.header.names, origin.name)
-        yield from table.read(names)
+        yield from table.read(find_columns(wanted, table.header.names, name))
 
 
 def _cells(rows: list[list[str]]) -> list[Any]:

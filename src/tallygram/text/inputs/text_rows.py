@@ -66,10 +66,8 @@ def _table_rows(stream: IO[bytes], path: str, kind: str, reader: Reader) -> Iter
 
     wanted, encoding = reader.text_column or "text", reader.encoding
     if kind in ("csv", "tsv"):
-        table = records.Delimited(
-            encoding.open(stream, path), Origin(path), encoding, "," if kind == "csv" else "\t",
-            partial(records.match_column, wanted),
-        )  # fmt: skip
+        is_header = partial(records.match_column, wanted)
+        table = records.Delimited(encoding.open(stream, path), path, encoding, kind, is_header)
         found = table.header.names
         (name,) = records.find_columns([wanted], found, path)
         # Spreadsheets leave empty columns at the right.
