@@ -8,7 +8,7 @@ import numpy as np
 
 from tallygram.counting.scratch import ArrayFile, Scratch, write_arrays
 from tallygram.runtime.arrays import I32, I64, U8
-from tallygram.store.tables import WORD_PATTERN
+from tallygram.store.tables import are_words
 from tallygram.text.inputs.passages import Passage, coalesced
 from tallygram.text.inputs.reader import Part, Reader
 from tallygram.text.markers import STOP
@@ -160,8 +160,7 @@ class _OpenPiece:
         head = ids[: order - 1].tolist() if self._first.continues else []
         counts, listing = sizes[:0], b""
         if self._listing:
-            is_word = np.append(spellings.matching(WORD_PATTERN), False)  # the last is STOP's
-            is_word[: len(_RESERVED)] = False
+            is_word = np.append(are_words(spellings), False)  # the last is STOP's
             counts = np.zeros_like(sizes)
             starts = (np.cumsum(sizes) - sizes)[sizes > 0]
             counts[sizes > 0] = np.add.reduceat(is_word.take(ids), starts, dtype=np.int32)

@@ -94,7 +94,8 @@ def divide(
             offer = f"; {sheet.name} has {', '.join(sheet.columns)}" if sheet else ""
             raise TallygramError(f"no document has a value in a column {name!r}{offer}")
     if sheet:
-        sheet.warn_of_unused_rows({*columns.get("file", ()), *_counted_files(stores)})
+        counted = (source[0] for tables in stores for source in tables.sources())
+        sheet.warn_of_unused_rows({*columns.get("file", ()), *counted})
     years = None
     if any(columns.get("year", ())):
         dated = np.array([int(year or -1) for year in columns["year"]], np.int32)
@@ -112,13 +113,6 @@ def divide(
     file = write_small_table(job.staging, path, pa.Table.from_arrays([*table.values()], [*table]))
     described = [name for name in columns if name not in _OWN_COLUMNS]
     return Divided(file=asdict(file), columns=described, numbers=numbers, years=years)
-
-
-def _counted_files(stores: Sequence[Tables]) -> Iterator[str]:
-    for tables in stores:
-        for file in tables.manifest.table("sources"):
-            with tables.parquet(file) as parquet:
-                yield from parquet.read(["path"], use_threads=False)["path"].to_pylist()
 
 
 # `sizes` has a line each for words and documents. A row that continues a document has 0 of those.

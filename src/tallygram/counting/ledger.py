@@ -20,7 +20,7 @@ from tallygram.runtime.tasks import grouped
 from tallygram.store.manifest import TableFile
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Source
-from tallygram.text.strings import Strings, as_arrow, as_numpy
+from tallygram.text.strings import Strings, as_arrow
 
 _BYTES_PER_TASK, _FILE_BYTES = 4 << 30, 200_000
 # Files on an object store are not fetched again just for a checksum; their date stands in.
@@ -30,14 +30,10 @@ _NO_CHECKSUM = -1
 class Ledger:
     def __init__(self, tables: Tables) -> None:
         self.folder = tables.folder
-        hashes, numbers = [np.empty(0, np.int64)], [np.empty((0, 3), np.int64)]
-        for file in tables.manifest.table("sources"):
-            with tables.parquet(file) as parquet:
-                table = parquet.read(use_threads=False)
-            hashes.append(np.fromiter(map(hash, table["path"].to_pylist()), np.int64))
-            numbers.append(np.stack([as_numpy(column) for column in table.columns[1:]], axis=1))
-        order = np.argsort(np.concatenate(hashes), kind="stable")
-        self._hashes, self._numbers = np.concatenate(hashes)[order], np.concatenate(numbers)[order]
+        lines = ((hash(path), *numbers) for path, *numbers in tables.sources())
+        listed = np.fromiter(lines, (np.int64, 4))
+        listed = listed[listed[:, 0].argsort(kind="stable")]
+        self._hashes, self._numbers = listed[:, 0].copy(), listed[:, 1:]
 
     def has_counted(self, source: Source) -> bool:
         """Refuses a file that was counted and has changed since."""

@@ -13,7 +13,7 @@ from tallygram.runtime.arrays import I32, I64, Out, exact_sum
 from tallygram.runtime.jit import kernel
 from tallygram.store.manifest import Division
 from tallygram.store.rows import Rows
-from tallygram.store.tables import WORD_PATTERN
+from tallygram.store.tables import are_words
 from tallygram.store.writer import write_table
 from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.vocabulary import BOS, EOS, MISSING
@@ -67,7 +67,7 @@ def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written
         written["markers"] = [m for m, word in ((BOS, bos), (EOS, eos)) if word != MISSING]
         ngrams = rows.summed(order) if rows.parts else rows
         if order == 1:
-            written["totals"] = _totals(ngrams, bos, eos)
+            written["totals"] = _totals(ngrams, bos)
         if rows.parts and len(rows) and (output.years or not output.division):
             written["year_totals"] += _year_totals(rows, bos, eos, output.years)
         if output.min_count > 1:
@@ -101,15 +101,10 @@ def _id_of(word: str, words: Strings) -> int:
     return place if place < len(words) and words[place] == word else MISSING
 
 
-def _are_words(unigrams: Rows, bos: int, eos: int) -> np.ndarray:
+def _totals(unigrams: Rows, bos: int) -> dict[str, int]:
     ids = unigrams.ids(0)
-    return unigrams.words.take(ids).matching(WORD_PATTERN) & (ids != bos) & (ids != eos)
-
-
-def _totals(unigrams: Rows, bos: int, eos: int) -> dict[str, int]:
-    ids, is_word = unigrams.ids(0), _are_words(unigrams, bos, eos)
     return {
-        "words": exact_sum(unigrams.counts[is_word]),
+        "words": exact_sum(unigrams.counts[are_words(unigrams.words.take(ids))]),
         "tokens": exact_sum(unigrams.counts),
         "sentences": exact_sum(unigrams.counts[ids == bos]),
     }
@@ -126,7 +121,7 @@ def _year_totals(rows: Rows, bos: int, eos: int, years: ArrayFile | None) -> lis
         ids = rows.ids(0)
         counts = counts * ((ids != bos) & (ids != eos))
         _add_to_parts(parts, documents * (ids == bos), totals[0])
-        is_word = _are_words(rows.summed(1), bos, eos).take(rows.ngram_numbers())
+        is_word = are_words(rows.words.take(rows.summed(1).ids(0))).take(rows.ngram_numbers())
         _add_to_parts(parts, counts * is_word, totals[1])
     _add_to_parts(parts, counts, totals[2])
     return [

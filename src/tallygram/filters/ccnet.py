@@ -5,16 +5,14 @@ ends. Some punctuation becomes ASCII, and control characters go, line breaks amo
 left is cut up by SentencePiece and scored as one sentence.
 """
 
-import base64
 import unicodedata
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from tallygram.errors import import_extra
 from tallygram.model.query.predictor import Predictor
 from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Out, offsets_of
 from tallygram.runtime.intrinsics import unsigned
@@ -22,6 +20,7 @@ from tallygram.runtime.jit import kernel
 from tallygram.text.inputs.passages import null_flags
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
+from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 # In escapes, since most of them look like what they become.
 _FOLDED_TO = {
@@ -46,7 +45,7 @@ _OTHER, _DIGIT, _POINT, _BLANK = range(4)
 def perplexities(predictors: Sequence[Predictor], texts: Any) -> list[F64]:
     """For each model, of each text of an Arrow column. The models share one tokenizer."""
     plain = normalised(Strings.of_arrow(texts).tolist()).tolist()
-    tokens, nulls, found = _pieces(predictors[0].tokenizer.definition, plain), null_flags(texts), []
+    tokens, nulls, found = _pieces(predictors[0].tokenizer, plain), null_flags(texts), []
     for predictor in predictors:
         scores, sums = predictor.score(tokens, True, True), np.zeros(len(plain), np.float32)
         _add_in_turn(scores.log10, scores.bounds, sums)
@@ -121,16 +120,9 @@ def _respell(
         offsets[text] = size
 
 
-@lru_cache(2)
-def _opened(definition: str) -> tuple[Any, Strings]:
-    library = import_extra("sentencepiece", "spm")
-    processor = library.SentencePieceProcessor(model_proto=base64.b64decode(definition))
-    return processor, Strings.of(processor.id_to_piece(list(range(len(processor)))))
-
-
-def _pieces(definition: str, texts: list[str]) -> Tokens:
+def _pieces(tokenizer: Tokenizer, texts: list[str]) -> Tokens:
     """Unlike our `spm` tokenizer, CCNet keeps an unknown piece's text, which a model may know."""
-    processor, known = _opened(definition)
+    processor, known = tokenizer.pieces.library, tokenizer.pieces.as_given
     ids, unknown = processor.encode(texts, num_threads=1), processor.unk_id()
     bounds = offsets_of([len(each) for each in ids])
     flat = np.fromiter(chain.from_iterable(ids), np.int64, bounds[-1])

@@ -9,7 +9,7 @@ from tallygram.index.layout import END, START
 from tallygram.index.suffix_ranges import Shards, counts_of
 from tallygram.runtime.arrays import I64, offsets_of, spans
 from tallygram.runtime.libraries import pc
-from tallygram.store.tables import WORD_PATTERN
+from tallygram.store.tables import are_words
 from tallygram.text.patterns import Choice, Pattern
 from tallygram.text.strings import Strings, as_numpy
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary
@@ -30,13 +30,6 @@ class Matches(NamedTuple):
         return Matches(*(values[rows] for values in self))
 
 
-def word_flags(words: Strings) -> np.ndarray:
-    """Which of an index's tokens are words, rather than punctuation or markers."""
-    flags = words.matching(WORD_PATTERN)
-    flags[[START, END]] = False
-    return flags
-
-
 def slots_of(
     pattern: Pattern, vocabulary: Vocabulary, ignore_case: bool, words_only: bool
 ) -> list[Slot]:
@@ -44,7 +37,7 @@ def slots_of(
 
     def slot(place: str | None) -> Slot:
         if place is None:
-            return word_flags(words) if words_only else np.ones(len(words), bool)
+            return are_words(words) if words_only else np.ones(len(words), bool)
         if isinstance(place, Choice):
             flags = words.matching(f"{'(?i)' * ignore_case}^(?:{place.regex})$")
             flags[[START, END]] = BOS in place.markers, EOS in place.markers

@@ -25,7 +25,6 @@ from tallygram.index.files import (
     Names,
 )
 from tallygram.index.layout import RESERVED, START, Shard, packed
-from tallygram.index.patterns import word_flags
 from tallygram.index.queries import Index
 from tallygram.index.suffix_sort import BYTES_PER_TOKEN, sort_suffixes
 from tallygram.index.written_text import FrameWriter
@@ -36,6 +35,7 @@ from tallygram.runtime.folders import check_new_folder, new_folder
 from tallygram.runtime.outputs import check_local, sole_writer
 from tallygram.runtime.progress import progress_bar
 from tallygram.store.manifest import Totals
+from tallygram.store.tables import are_words
 from tallygram.text.inputs.passages import Passage, coalesced
 from tallygram.text.inputs.reader import Part, Reader, Reading
 from tallygram.text.inputs.sources import as_paths
@@ -208,7 +208,7 @@ class _Writer:
         sources = SourceFiles(Strings.joined(self._sources), firsts[0], firsts[1] != 0)
         Names(words, sources).write(f"{folder}/{NAMES}")
         totals = Totals(
-            words=int(self._counts[word_flags(words)].sum()),
+            words=int(self._counts[are_words(words)].sum()),
             tokens=self._tokens,
             sentences=int(self._counts[START]),
             documents=self._documents,

@@ -6,6 +6,7 @@ the answers are put back in the requests' order. When one window covers all, not
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -149,12 +150,15 @@ def gather(space: Workspace, table: Column, rows: Readable) -> Readable:
     return ask(space, windows, load, table.dtype, rows)
 
 
-def scatter_add(
-    space: Workspace, size: int, dtype: DTypeLike, rows: Readable, amounts: Readable | None = None
+def scatter(
+    space: Workspace, size: int, dtype: DTypeLike, *columns: Readable, combine: Any = np.add
 ) -> Column:
-    """For each of `size` rows, the sum of the amounts aimed at it. An amount is 1 by default."""
+    """For each of `size` rows, 0 combined with the amounts aimed at it.
+
+    The first column holds the targets, and any second the amounts, which are otherwise 1.
+    """
     windows = even_windows(space, size, np.dtype(dtype).itemsize)
-    buckets = Buckets(space, windows, *([rows] if amounts is None else [rows, amounts]))
+    buckets = Buckets(space, windows, *columns)
     result = Column(space, dtype)
 
     def add_window(number: int, start: int, end: int) -> None:
@@ -165,15 +169,14 @@ def scatter_add(
             if is_tally:
                 _tally(targets.astype(np.int64, copy=False), start, sums)
             else:
-                np.add.at(
-                    sums, targets - start, given[0].astype(dtype) if given else sums.dtype.type(1)
-                )
+                amounts = given[0].astype(dtype) if given else sums.dtype.type(1)
+                combine.at(sums, targets - start, amounts)
 
         # Sums of floats depend on their order, so only tallies are shared out.
         parallel_each(add, buckets.blocks(number), space.workers if is_tally else 1)
         space.each(lambda s: result.put(start + s[0], sums[s[0] : s[1]]), space.blocks(len(sums)))
 
-    is_tally = amounts is None and np.dtype(dtype) == np.int32
+    is_tally = len(columns) == 1 and np.dtype(dtype) == np.int32
     for number, window in enumerate(windows):
         add_window(number, *window)
     return result

@@ -6,9 +6,8 @@ import numpy as np
 
 from tallygram.runtime.arrays import I64
 from tallygram.store.finder import Continuations, Finder
-from tallygram.store.tables import WORD_PATTERN
+from tallygram.store.tables import are_words
 from tallygram.text.patterns import is_token
-from tallygram.text.vocabulary import BOS, EOS
 
 # An n-gram, its count, and its count per million words if the store knows how many there were.
 LookupRow = tuple[str, int, float | None]
@@ -32,7 +31,9 @@ def found_rows(
     else:
         prefix, suffix = words[: tokens.index(None)], words[tokens.index(None) :]
         found = finder.continuations(prefix, suffix)
-        found = _only_words(found) if words_only else found
+        if words_only:
+            is_word = are_words(found.words.take(found.ids))
+            found = Continuations(found.words, found.ids[is_word], found.counts[is_word])
         best = _best(found.counts, top, with_ties=bool(suffix))
         pairs = [
             (" ".join([*prefix, found.words[word], *suffix]), count)
@@ -53,9 +54,3 @@ def _best(counts: I64, top: int | None, with_ties: bool) -> I64:
     least = np.partition(counts, -top)[-top]
     above, tied = np.flatnonzero(counts > least), np.flatnonzero(counts == least)
     return np.concatenate([above, tied if with_ties else tied[: top - len(above)]])
-
-
-def _only_words(found: Continuations) -> Continuations:
-    words = found.words.take(found.ids)
-    is_word = words.matching(WORD_PATTERN) & ~words.matching(f"^(?:{BOS}|{EOS})$")
-    return Continuations(found.words, found.ids[is_word], found.counts[is_word])

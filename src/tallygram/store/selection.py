@@ -152,11 +152,8 @@ def _contents(tables: Tables, chosen: list[int] | None) -> set[tuple[int, int]]:
         if tables.manifest.parts != "documents":
             return set()
         paths = set(tables.parts(["file"])["file"].take(as_arrow(np.array(chosen))).to_pylist())
-    contents = set()
-    for file in tables.manifest.table("sources"):
-        with tables.parquet(file) as parquet:
-            columns = parquet.read(["path", "bytes", "crc32"], use_threads=False).to_pydict()
-        for path, size, crc32 in zip(*columns.values(), strict=True):
-            if size and (paths is None or path in paths):
-                contents.add((size, crc32 if crc32 >= 0 else hash(path)))
-    return contents
+    return {
+        (size, crc32 if crc32 >= 0 else hash(path))
+        for path, size, _, crc32 in tables.sources()
+        if size and (paths is None or path in paths)
+    }

@@ -27,13 +27,13 @@ from tallygram.runtime.folders import finish_swap
 from tallygram.runtime.libraries import fs, pa, pq
 from tallygram.store.manifest import Manifest, TableFile
 from tallygram.text.strings import Strings, as_numpy
+from tallygram.text.vocabulary import BOS, EOS
 
 _Result = TypeVar("_Result")
 FIRST_KEYS = "tallygram.first_keys"
 PAGE_KEYS = "tallygram.page_keys"
 # The optional file that `tallygram prepare` derives from the tables.
 PREPARED = "prepared.bin"
-# A token that matches, and is not a marker, is a word; any other is punctuation.
 WORD_PATTERN = r"[\p{L}\p{N}]"
 # Up to this size a file is checked whole, even if that has to be done again on every run.
 QUICKLY_CHECKED = 4 << 20
@@ -111,6 +111,13 @@ class Tables:
         """The Arrow table of its documents or groups, in the order of their numbers."""
         with self.parquet(self.manifest.table(self.manifest.parts or "")[0]) as parquet:
             return parquet.read(columns, use_threads=False)
+
+    def sources(self) -> Iterator[tuple[str, int, int, int]]:
+        """Each counted file's path, size, time of change and CRC-32."""
+        for file in self.manifest.table("sources"):
+            with self.parquet(file) as parquet:
+                columns = parquet.read(use_threads=False).to_pydict()
+            yield from zip(*columns.values(), strict=True)
 
     def files_with(self, table: str, prefix: list[str]) -> list[TableFile]:
         """The files that may hold rows which begin with these words. Never none, if any exist."""
@@ -242,6 +249,11 @@ def across_swaps(current: Callable[[], Tables], call: Callable[[], _Result]) -> 
 
 def word_columns(order: int) -> list[str]:
     return [f"w{position}" for position in range(1, order + 1)]
+
+
+def are_words(tokens: Strings) -> np.ndarray:
+    """A flag for each token that is neither punctuation nor a marker."""
+    return tokens.matching(WORD_PATTERN) & ~tokens.matching(f"^(?:{BOS}|{EOS})$")
 
 
 def footer_start(size: int, ending: bytes) -> int:

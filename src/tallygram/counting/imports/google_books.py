@@ -125,7 +125,7 @@ def import_shards(
     reader = GoogleReader(Tokenizer("whitespace"))
     importing = Importing(reader, selection, shape, tuple(period), options["keep_years"])
     survey = Survey.of(shard.source for shard in shards)
-    job = ImportJob(importing, for_queries, options["min_count"], survey, old, year_totals, record)
+    job = ImportJob(importing, for_queries, options["min_count"], survey, old, record)
     destination.write(job)
 
 

@@ -1,7 +1,7 @@
 """The import job from end to end: count lines → runs → partitions → a store."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -24,16 +24,15 @@ class ImportJob:
     tokenizer: Tokenizer  # for later queries
     min_count: int
     survey: Survey
-    # For Google Books: the store being added to, the totals, and the manifest's record of it all.
+    # For Google Books: the store being added to, and the manifest's record of the import.
     stores: Sequence[Tables] = ()
-    year_totals: list[list[int]] = field(default_factory=list)
     google: dict[str, Any] | None = None
 
     def fingerprint(self) -> str:
         generations = [tables.manifest.generation for tables in self.stores]
         listed = self.importing.selection.vocabulary
         settings = self.importing, listed and listed.tolist(), self.tokenizer, self.min_count
-        return digest(settings, self.survey.fingerprint, generations, self.year_totals)
+        return digest(settings, self.survey.fingerprint, generations, self.google)
 
     def run(self, job: Job) -> Manifest:
         dated, old = self.importing.dated, [tables.manifest for tables in self.stores]
@@ -62,7 +61,7 @@ class ImportJob:
             name: self.google.get(name, 0) + sum(chunk[name] for chunk in chunks)
             for name in ("tokens", "punctuation")
         }
-        totals = self._totals(tables, google)
+        totals, year_totals = _totals(tables, google), google["totals"] if google else []
         is_complete = self.min_count == 1 and totals.tokens == sums.get("ngrams1")
         whole = is_complete and is_whole(job, tables, orders)
         years = [year for chunk in chunks for year in chunk["years"]]
@@ -80,7 +79,7 @@ class ImportJob:
             generation=job.generation,
             job=job.fingerprint,
             files=files,
-            year_totals=self.year_totals if dated else [],
+            year_totals=year_totals if dated else [],
             years=[min(years), max(years)] if years else None,
             google=google,
         )
@@ -90,21 +89,21 @@ class ImportJob:
             call = partial(import_chunk, chunk, self.importing, f"chunk-{number}", job.scratch)
             yield Task(f"chunk-{number}", call, chunk.stored_bytes)
 
-    def _totals(self, tables: Aggregated, google: dict[str, Any] | None) -> Totals:
-        listed = Totals(**tables.totals)
-        if google is None:
-            return listed
-        unigrams, bigrams = (
-            sum(c for n, _, c, _ in self.year_totals if n == order) for order in (1, 2)
-        )
-        years = [{year for n, year, _, _ in self.year_totals if n == order} for order in (1, 2)]
-        # A sentence has one bigram more than it has words.
-        sentences = max(bigrams - unigrams, 0) if years[0] == years[1] else 0
-        sentences = max(sentences, listed.sentences)
-        tokens = max(unigrams, google["tokens"] - 2 * listed.sentences)
-        return Totals(
-            words=tokens - google["punctuation"],
-            tokens=tokens + 2 * sentences * tables.has_markers,
-            sentences=sentences,
-            documents=sum(volumes for n, _, _, volumes in self.year_totals if n == 1),
-        )
+
+def _totals(tables: Aggregated, google: dict[str, Any] | None) -> Totals:
+    listed = Totals(**tables.totals)
+    if google is None:
+        return listed
+    lines = google["totals"]
+    unigrams, bigrams = (sum(c for n, _, c, _ in lines if n == order) for order in (1, 2))
+    years = [{year for n, year, _, _ in lines if n == order} for order in (1, 2)]
+    # A sentence has one bigram more than it has words.
+    sentences = max(bigrams - unigrams, 0) if years[0] == years[1] else 0
+    sentences = max(sentences, listed.sentences)
+    tokens = max(unigrams, google["tokens"] - 2 * listed.sentences)
+    return Totals(
+        words=tokens - google["punctuation"],
+        tokens=tokens + 2 * sentences * tables.has_markers,
+        sentences=sentences,
+        documents=sum(volumes for n, _, _, volumes in lines if n == 1),
+    )

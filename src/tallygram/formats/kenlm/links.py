@@ -1,10 +1,11 @@
 """A model's levels in; out, the same with each row tied to its suffix, as KenLM reaches them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.formats.kenlm.layout import BinaryKind
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import F32, I32
@@ -17,6 +18,17 @@ class Linked(NamedTuple):
     suffixes: Readable  # its row in the order below; for a unigram, 0
     probabilities: Readable
     backoffs: Readable | None  # -0.0 for a dead end
+
+
+class BinaryParts(NamedTuple):
+    """What either kind of binary is written from."""
+
+    packing: BinaryKind
+    ngrams: list[int]
+    # The words' hashes and our ids for them, both in KenLM's order.
+    hashes: np.ndarray
+    by_id: np.ndarray
+    levels: Iterable[Linked]
 
 
 def linked(

@@ -9,13 +9,13 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from tallygram.formats.kenlm.hashes import extended_keys
-from tallygram.formats.kenlm.layout import BinaryKind, buckets
-from tallygram.formats.kenlm.links import Linked
+from tallygram.formats.kenlm.layout import buckets
+from tallygram.formats.kenlm.links import BinaryParts, Linked
 from tallygram.runtime.arrays import F32, I32, I64, U8, Out, spans
 from tallygram.runtime.columns import Readable, Workspace, mapped, of_array, row_numbers
 from tallygram.runtime.intrinsics import load64, prefetch, store64
 from tallygram.runtime.jit import kernel
-from tallygram.runtime.windows import Buckets, even_windows, gather, scatter_add
+from tallygram.runtime.windows import Buckets, even_windows, gather, scatter
 
 _LOOKAHEAD = 32
 _WRAPPED_BUCKETS = 4096
@@ -28,16 +28,8 @@ class _TableRows(NamedTuple):
     bucket_bytes: int
 
 
-def write_probing(
-    file: IO[bytes],
-    space: Workspace,
-    packing: BinaryKind,
-    hashes: np.ndarray,
-    by_id: np.ndarray,
-    ngrams: list[int],
-    levels: Iterable[Linked],
-) -> None:
-    """`hashes` are the words' and `by_id` our ids, both in KenLM's order."""
+def write_probing(file: IO[bytes], space: Workspace, parts: BinaryParts) -> None:
+    packing, ngrams, hashes, by_id, levels = parts
     file.write(struct.pack("<II", 0, len(hashes)))
     ids = mapped(lambda rows: rows + np.uint64(1), row_numbers(len(hashes) - 1, np.uint64))
     # One array serves every window, since fresh pages cost more than filling them does.
@@ -66,7 +58,7 @@ def _entries(space: Workspace, levels: Iterable[Linked]) -> Iterator[_TableRows]
         if longer is None or level.backoffs is None:
             yield _TableRows(keys, mapped(_value_bits, level.probabilities), 12)
         else:
-            endings = scatter_add(space, keys.size, np.int32, longer.suffixes)
+            endings = scatter(space, keys.size, np.int32, longer.suffixes)
             values = mapped(_value_bits, level.probabilities, level.backoffs, endings)
             yield _TableRows(keys, values, 16)
 

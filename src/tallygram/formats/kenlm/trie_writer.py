@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from tallygram.formats.kenlm.layout import QUANTIZER_VERSION, BinaryKind, Section, sections_of
-from tallygram.formats.kenlm.links import Linked
+from tallygram.formats.kenlm.links import BinaryParts, Linked
 from tallygram.model.file.value_codes import quantized
 from tallygram.model.file.writer import packed_records
 from tallygram.model.trie.assembly import Assembly, Listed, Node
@@ -14,22 +14,15 @@ from tallygram.model.trie.families import count_below
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.runtime.arrays import F32, spans
 from tallygram.runtime.columns import Readable, Workspace, joined, mapped, of_array, row_numbers
-from tallygram.runtime.windows import constant, gather, scatter_add
+from tallygram.runtime.windows import constant, gather, scatter
 
 # Stands for a dead end's -0.0 while back-offs are rounded, which leaves both it and 0 alone.
 _STAND_IN = np.float32(-np.inf)
 
 
-def write_trie(
-    file: IO[bytes],
-    space: Workspace,
-    packing: BinaryKind,
-    hashes: np.ndarray,
-    levels: Iterable[Linked],
-) -> None:
-    """`hashes` are the words', in KenLM's order."""
+def write_trie(file: IO[bytes], space: Workspace, parts: BinaryParts) -> None:
+    packing, ngrams, hashes, _, levels = parts
     ordered = _sorted(space, levels)
-    ngrams = [level.words.size for level in ordered]
     vocabulary, *sections = sections_of(packing, ngrams)
     _write_at(file, vocabulary.start, np.array([len(hashes) - 1], np.uint64), hashes[1:])
     if packing.probability_bits:
@@ -46,7 +39,7 @@ def _sorted(space: Workspace, levels: Iterable[Linked]) -> list[Node]:
     origins = constant(1, 0, np.int64)  # for each place in the order below, the row that went there
     for level in levels:
         rows = row_numbers(origins.size, np.int64)
-        places = scatter_add(space, origins.size, np.int64, origins, rows)
+        places = scatter(space, origins.size, np.int64, origins, rows)
         parents = space.computed(gather(space, places, level.suffixes), np.int64)
         values = [level.probabilities]
         if level.backoffs is not None:

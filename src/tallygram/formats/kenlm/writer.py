@@ -7,7 +7,7 @@ import numpy as np
 from tallygram.errors import TallygramError
 from tallygram.formats.kenlm.hashes import word_hashes
 from tallygram.formats.kenlm.layout import BinaryKind, file_size, header
-from tallygram.formats.kenlm.links import linked
+from tallygram.formats.kenlm.links import BinaryParts, linked
 from tallygram.formats.kenlm.probing_writer import write_probing
 from tallygram.formats.kenlm.trie_writer import write_trie
 from tallygram.model.build.suffixes import with_suffixes
@@ -28,10 +28,8 @@ def write_binary(file: IO[bytes], space: Workspace, draft: Draft, packing: Binar
         hashes[start:end] = word_hashes(words.take(by_id[start:end]))
     ngrams, links = [level.size for level in levels], linked(space, levels, suffixes, ids)
     file.write(header(packing, ngrams))
-    if packing.is_trie:
-        write_trie(file, space, packing, hashes, links)
-    else:
-        write_probing(file, space, packing, hashes, by_id, ngrams, links)
+    write_tables = write_trie if packing.is_trie else write_probing
+    write_tables(file, space, BinaryParts(packing, ngrams, hashes, by_id, links))
     for start, end in space.blocks(len(words)) if packing.has_words else ():
         spelled = words.take(by_id[start:end])
         file.write(np.insert(spelled.data, spelled.offsets[1:], 0).data)

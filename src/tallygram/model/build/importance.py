@@ -19,7 +19,7 @@ from tallygram.model.smoothing.registry import DISCOUNT_FALLBACK
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.families import Families, families, inherited
 from tallygram.runtime.columns import Column, Readable, Workspace, mapped, row_numbers
-from tallygram.runtime.windows import Buckets, constant, even_windows, gather
+from tallygram.runtime.windows import constant, gather, scatter
 
 _LEAST_PROBABILITY = 1e-99
 # A worth is the bits of a 32-bit loss, which sort as it does. Rows that may not be kept have this.
@@ -98,8 +98,12 @@ class Ranking:
                 parents = inherited(
                     space, longer.parent_offsets, row_numbers(level.values.size, np.int64)
                 )
+                above_barred = mapped(lambda worths: worths - _BARRED, self._worths[0])
                 for rows in parents, longer.suffixes:
-                    worth = _raised(space, worth, rows, self._worths[0])
+                    most = scatter(
+                        space, worth.size, np.int32, rows, above_barred, combine=np.maximum
+                    )
+                    worth = mapped(lambda own, most: np.maximum(own, most + _BARRED), worth, most)
             self._worths.insert(0, space.computed(worth, np.int32))
             longer = level
         self._coarse = self._tallies(None)
@@ -147,18 +151,3 @@ def _holding(tallies: np.ndarray, count: int) -> tuple[int, int]:
     place = int(from_top.searchsorted(count))
     number = len(tallies) - 1 - place
     return number, count - int(from_top[place] - tallies[number])
-
-
-def _raised(space: Workspace, values: Readable, rows: Readable, floors: Readable) -> Column:
-    """The values, each raised to the greatest of the floors that are aimed at its row."""
-    windows = even_windows(space, values.size, 4)
-    buckets, result = Buckets(space, windows, rows, floors), Column(space, np.int32)
-    for number, (start, end) in enumerate(windows):
-        window = np.empty(end - start, np.int32)
-        for first, last in space.blocks(len(window)):
-            window[first:last] = values.read(start + first, start + last)
-        for block in buckets.blocks(number):
-            targets, given = (column.read(*block) for column in buckets.columns)
-            np.maximum.at(window, targets - start, given)
-        result.put(start, window)
-    return result

@@ -14,7 +14,7 @@ from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.families import Families
 from tallygram.runtime.arrays import F64
 from tallygram.runtime.columns import Lazy, Readable, mapped
-from tallygram.runtime.windows import scatter_add
+from tallygram.runtime.windows import scatter
 
 _PAPER_ALPHA = 0.119
 _PAPER_TOP = (3.19, 2.81, 3.24, 3.59)
@@ -44,8 +44,8 @@ class CutKneserNey(Estimator):
     ) -> RowWeights:
         space, alpha, adjusted = self.setting.space, self.constants.alpha, counted
         if longer is not None:
-            neighbours = scatter_add(space, level.size, np.int32, longer.suffixes)
-            explained = scatter_add(space, level.size, np.float64, longer.suffixes, longer.counts)
+            neighbours = scatter(space, level.size, np.int32, longer.suffixes)
+            explained = scatter(space, level.size, np.float64, longer.suffixes, longer.counts)
             unexplained = mapped(lambda own, met: np.maximum(own - met, 0), level.counts, explained)
             estimate = mapped(lambda seen, rest: seen + alpha * rest, neighbours, unexplained)
             adjusted = adjusted_counts(level, counted, estimate)

@@ -16,7 +16,7 @@ from tallygram.model.smoothing.interpolation import Estimator, RowWeights, Setti
 from tallygram.model.smoothing.registry import Options
 from tallygram.model.trie.count_trie import Level
 from tallygram.runtime.columns import Readable, Workspace, mapped
-from tallygram.runtime.windows import scatter_add
+from tallygram.runtime.windows import scatter
 
 
 def estimator(setting: Setting) -> Estimator:
@@ -40,10 +40,10 @@ class KneserNey(Estimator):
         space, adjusted = self.setting.space, counted
         if longer is not None:
             if (chosen := self.chosen.get(longer.order)) is None:
-                neighbours = scatter_add(space, level.size, np.int32, longer.suffixes)
+                neighbours = scatter(space, level.size, np.int32, longer.suffixes)
             else:
                 passed = mapped(lambda kept, count: np.where(kept, 1, count), chosen, longer.counts)
-                neighbours = scatter_add(space, level.size, np.int64, longer.suffixes, passed)
+                neighbours = scatter(space, level.size, np.int64, longer.suffixes, passed)
             adjusted = adjusted_counts(level, counted, neighbours)
         discounts = discounts_of(space, adjusted) if level.size else self._fallback
         self._discounts[level.order] = discounts

@@ -33,7 +33,7 @@ from tallygram.runtime.columns import (
 )
 from tallygram.runtime.intrinsics import prefetch, unsigned
 from tallygram.runtime.jit import kernel
-from tallygram.runtime.windows import Buckets, constant, scatter_add
+from tallygram.runtime.windows import Buckets, constant, scatter
 
 _LOOKAHEAD = 24
 
@@ -136,7 +136,7 @@ class Assembly:
     def _arrange(self, above: Node, parents: Readable, columns: list[Readable]) -> list[Column]:
         """Sort the columns by parent and word, which is the first of them; set `above.offsets`."""
         space = self._space
-        sizes = scatter_add(space, above.words.size, np.int32, parents)
+        sizes = scatter(space, above.words.size, np.int32, parents)
         offsets = space.stored(running_totals(space.scan(sizes)), np.int64)
         dtypes = [column.read(0, 0).dtype for column in columns]
         windows = family_windows(space, offsets, 4 + sum(dtype.itemsize for dtype in dtypes))

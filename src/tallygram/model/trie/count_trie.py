@@ -11,7 +11,7 @@ from tallygram.model.trie.count_tables import CountTables
 from tallygram.model.trie.families import NOT_FOUND, Families, families, find_children, inherited
 from tallygram.runtime.arrays import F64, I64, exact_sum
 from tallygram.runtime.columns import Column, Readable, mapped
-from tallygram.runtime.windows import constant, scatter_add
+from tallygram.runtime.windows import constant, scatter
 from tallygram.text.vocabulary import MISSING
 
 
@@ -72,7 +72,7 @@ class CountTrie(CountTables):
             assert node.offsets is not None
             (own,), (counts,) = node.values, longer.values
             sums = space.map(partial(Families.sums, values=counts), families(space, node.offsets))
-            after = scatter_add(space, own.size, np.float64, suffixes, counts)
+            after = scatter(space, own.size, np.float64, suffixes, counts)
             implied = mapped(np.maximum, space.stored(sums, np.float64), after)
             if node is trie.levels[0]:
                 least = mapped(lambda words: sentences * np.isin(words, markers), node.words)

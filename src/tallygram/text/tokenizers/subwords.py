@@ -30,10 +30,11 @@ class Subwords:
             by_id, unknown = self._open_hugging_face(settings)
         else:
             sentencepiece = import_extra("sentencepiece", "spm")
-            self._library = sentencepiece.SentencePieceProcessor(model_proto=definition)
-            by_id = dict(enumerate(map(self._library.id_to_piece, range(len(self._library)))))
-            unknown = self._library.unk_id()
-        names = [_token_name(by_id.get(number, "")) for number in range(max(by_id) + 1)]
+            self.library = sentencepiece.SentencePieceProcessor(model_proto=definition)
+            by_id = dict(enumerate(map(self.library.id_to_piece, range(len(self.library)))))
+            unknown = self.library.unk_id()
+        given = [by_id.get(number, "") for number in range(max(by_id) + 1)]
+        self.as_given, names = Strings.of(given), list(map(_token_name, given))
         if unknown in by_id and rules > 1:
             names[unknown] = UNK
         self._pieces = Strings.of(names)
@@ -47,12 +48,12 @@ class Subwords:
             model["dropout"] = None  # it is for training, and makes the pieces random
         library = tokenizers.Tokenizer.from_str(json.dumps(settings))
         if tokenizers.__version__.startswith("0."):
-            self._library, encode = library, library.encode_batch_fast
+            self.library, encode = library, library.encode_batch_fast
         else:
-            self._library = library.compile()
-            encode = self._library.encode_batch
+            self.library = library.compile()
+            encode = self.library.encode_batch
         self._encode = partial(encode, add_special_tokens=False)
-        ids = self._library.get_vocab()
+        ids = self.library.get_vocab()
         unknown = model.get("unk_id", ids.get(model.get("unk_token")))
         return {number: piece for piece, number in ids.items()}, unknown
 
@@ -67,12 +68,12 @@ class Subwords:
                     "use one that has an unknown token, or that works on bytes"
                 ) from None
         else:
-            ids = self._library.encode(texts, num_threads=1)
+            ids = self.library.encode(texts, num_threads=1)
         flat = np.array([number for sequence in ids for number in sequence], np.int64)
         return Tokens(self._pieces.take(flat), offsets_of([len(sequence) for sequence in ids]))
 
     def decode(self, tokens: list[str]) -> str:
-        return self._library.decode([self._ids[token] for token in tokens if token in self._ids])
+        return self.library.decode([self._ids[token] for token in tokens if token in self._ids])
 
     @property
     def listed(self) -> Strings:
