@@ -75,7 +75,7 @@ def test_what_cannot_be_mixed_is_refused(network, trigrams, toy_store, zipf_stor
         (trigrams, {"weight": 0.5, "tune": "empty"}, "not both"),
         (trigrams, {"tune": "empty"}, "to tune on is empty"),
         (toy_store.model("stupid-backoff"), {}, "not probabilities"),
-        (zipf_store.model("mle"), {}, "read text differently"),
+        (zipf_store.model("mle"), {}, "different tokenizer"),
         (toy_store.build(eos=False), {}, "uses both"),
     ]:
         with pytest.raises(TallygramError, match=message):

@@ -1,12 +1,14 @@
 """The command line: thin wrappers over the Python API. Nothing heavy is imported for --help."""
 
 import atexit
+import errno
 import gc
 import logging
 import os
 import sys
 import warnings
 from contextlib import suppress
+from types import ModuleType
 from typing import NoReturn
 
 import click
@@ -27,21 +29,28 @@ from tallygram.cli.commands import (
 from tallygram.errors import TallygramError, TallygramWarning
 from tallygram.runtime import cache_filler
 
+
+def _commands(*modules: ModuleType) -> list[click.Command]:
+    """As they are defined. One that belongs to a group has a private name."""
+    members = [pair for module in modules for pair in vars(module).items()]
+    return [each for name, each in members if isinstance(each, click.Command) and name[0] != "_"]
+
+
 _SECTIONS = {
-    "Make counts": make_counts.COMMANDS,
-    "Query counts": query_counts.COMMANDS,
-    "Make models": make_models.COMMANDS,
-    "Use models": use_models.COMMANDS + surprisal.COMMANDS,
-    "Go further": index.COMMANDS + vectors.COMMANDS,
-    "In KenLM's place": kenlm_programs.COMMANDS,
-    "Serve": serve.COMMANDS,
-    "Inspect": inspection.COMMANDS,
+    "Make counts": _commands(make_counts),
+    "Query counts": _commands(query_counts),
+    "Make models": _commands(make_models),
+    "Use models": _commands(use_models, surprisal),
+    "Go further": _commands(index, vectors),
+    "In KenLM's place": _commands(kenlm_programs),
+    "Serve": _commands(serve),
+    "Inspect": _commands(inspection),
 }
 
 
 class _Sectioned(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in filter(lambda section: section[1], _SECTIONS.items()):
+        for title, commands in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:12}", c.get_short_help_str(64)) for c in commands])
 
@@ -97,8 +106,6 @@ def main() -> NoReturn:
 
 
 def _describe(error: OSError) -> str:
-    import errno
-
     text = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"{text}; free some disk space or use --temp, then run the same command again"

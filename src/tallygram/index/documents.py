@@ -4,7 +4,7 @@ A document is a whole text file, or one record of JSON, Parquet, CSV or TSV. The
 0 in the order read, empty and null records included, so that a record's number is its own.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,12 +26,14 @@ class IndexedDocuments(NamedTuple):
     first_tokens: I64
     end: int
 
+    def at(self, position: int) -> int:
+        return int(self.first_tokens.searchsorted(position, "right")) - 1
+
     def extent(self, document: int) -> tuple[int, int]:
         edges = [*self.first_tokens[document : document + 2].tolist(), self.end]
         return edges[0], edges[1]
 
-    def at(self, positions: Any) -> Any:
-        """For one position, or an array."""
+    def at_each(self, positions: I64) -> I64:
         return self.first_tokens.searchsorted(positions, "right") - 1
 
     def extents(self, documents: I64) -> tuple[I64, I64]:

@@ -92,7 +92,7 @@ class Places:
                 places = self._shards.positions(_between(ranges, firsts, start, end))
                 places.sort()  # which makes every later look-up run through memory in order
                 if self._allowed is not None:
-                    places = places[self._allowed[self._documents.at(places)]]
+                    places = places[self._allowed[self._documents.at_each(places)]]
                 self.total += len(places)
                 yield places
 
@@ -144,7 +144,7 @@ class Places:
         return _in_order(kept)[-1]
 
     def _neighbours(self, places: I64, neighbour: Neighbour) -> np.ndarray:
-        starts, ends = self._documents.extents(self._documents.at(places))
+        starts, ends = self._documents.extents(self._documents.at_each(places))
         return self._shards.neighbours(places + neighbour.offset, neighbour.steps, starts, ends)
 
 

@@ -161,7 +161,7 @@ class Index:
         finally:
             opened.check_unchanged()
         lines = Concordance(map(found.__getitem__, starts.tolist()))
-        lines.total, lines.documents = places.total, opened.documents.at(starts).tolist()
+        lines.total, lines.documents = places.total, opened.documents.at_each(starts).tolist()
         return lines
 
     def _allowed(self, where: str | Iterable[int] | None) -> np.ndarray | None:

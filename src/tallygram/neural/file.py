@@ -33,10 +33,6 @@ class Network(NamedTuple):
     training: dict[str, Any]
 
 
-def is_ours(path: str) -> bool:
-    return kind_of(path) is Kind.NETWORK
-
-
 def write_network(file: IO[bytes], network: Network) -> None:
     description = {
         "words": network.vocabulary.words.tolist(),
@@ -55,7 +51,7 @@ def read_network(path: str) -> Network:
     name = display_name(path)
     if not os.path.exists(path):
         raise TallygramError(f"no such model: {name}")
-    if not is_ours(path):
+    if kind_of(path) is not Kind.NETWORK:
         raise TallygramError(f"{name} is not a network; `tallygram train --model elman` makes one")
     safetensors = import_extra("safetensors", "neural")
     try:

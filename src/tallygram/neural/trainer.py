@@ -10,8 +10,9 @@ import numpy as np
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, check_range, import_extra, note
 from tallygram.formats.model_endings import ARPA, KENLM, named_format
+from tallygram.kinds import Kind, kind_of
 from tallygram.neural import corpus, optimiser
-from tallygram.neural.file import Network, is_ours, write_network
+from tallygram.neural.file import Network, write_network
 from tallygram.neural.network import Weights
 from tallygram.neural.predictor import ElmanModel, load
 from tallygram.runtime.arrays import F32
@@ -62,7 +63,7 @@ def train(
     if path is not None:
         if named_format(path) in (ARPA, KENLM) or path.lower().endswith(COMPRESSED_SUFFIXES):
             raise TallygramError("a network has no ARPA, KenLM or compressed form; name it .tgm")
-        check_new_file(path, force, "a network", is_ours)
+        check_new_file(path, force, "a network", lambda path: kind_of(path) is Kind.NETWORK)
     for package in "jax", "optax", "safetensors":
         import_extra(package, "neural")
 

@@ -107,6 +107,11 @@ _YEARS_OF_PARTS = """
     FROM ({rows}) AS found JOIN (SELECT part, year FROM {schema}.parts) USING (part)
     WHERE year IS NOT NULL GROUP BY ALL
 """
+_YEAR_TOTALS = """
+    CREATE TABLE {schema}.year_totals AS
+    SELECT line[1]::INTEGER AS n, line[2]::INTEGER AS year, line[3] AS count, line[4] AS volumes
+    FROM unnest('{lines}'::BIGINT[][]) AS lines(line)
+"""
 _GOOGLES_TOTALS = """
     SELECT year, count AS total FROM {schema}.year_totals
     WHERE n = (SELECT coalesce(max(n) FILTER (n = length), min(n)) FROM {schema}.year_totals)
@@ -225,15 +230,6 @@ class Database:
             connection.execute(f"CREATE VIEW {schema}.{name} AS {scan}")
         totals = ", ".join(f"{n:d}::BIGINT AS {name}" for name, n in vars(manifest.totals).items())
         connection.execute(f"CREATE VIEW {schema}.totals AS SELECT {totals}")
-        if manifest.years:
-            lines = ", ".join(
-                f"[{n:d}, {y:d}, {c:d}, {v:d}]" for n, y, c, v in manifest.year_totals
-            )
-            connection.execute(
-                f"CREATE TABLE {schema}.year_totals AS SELECT line[1]::INTEGER AS n, "
-                "line[2]::INTEGER AS year, line[3] AS count, line[4] AS volumes "
-                f"FROM unnest('[{lines}]'::BIGINT[][]) AS lines(line)"
-            )
         every_order = " UNION ALL ".join(
             f"SELECT {_ngram_columns(order)}, count FROM {schema}.ngrams{order}"
             for order in manifest.orders
@@ -281,6 +277,7 @@ class Database:
 
     def _create_year_totals(self, tables: Tables, schema: str) -> None:
         connection, manifest = self._connection, tables.manifest
+        connection.execute(_YEAR_TOTALS.format(schema=schema, lines=manifest.year_totals))
         if manifest.year_words:
             totals = _STORED_WORDS.format(lines=manifest.year_words)
         elif manifest.google:

@@ -98,6 +98,3 @@ def overlap(path: str, inputs: tuple[str, ...], style: str, **settings: Any) -> 
 
     print_rows(Span._fields, rows(), style)
     summarise(f"{total.copied:,} of {total.tokens:,} tokens ({total.share:.2%}) are copied.")
-
-
-COMMANDS = [index, concordance, overlap]

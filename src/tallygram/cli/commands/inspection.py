@@ -83,6 +83,3 @@ def compile_kernels(portable: bool, workers: int | None) -> None:
         )
     kernels = fill_cache(modules_with_kernels(), portable, worker_count(workers))
     click.echo(f"{kernels} kernels are ready in {kernel_folder()}.")
-
-
-COMMANDS = [info, verify, tokenize, compile_kernels]

@@ -150,6 +150,3 @@ def build_binary(arguments: tuple[str, ...]) -> None:
     packing = BinaryKind(is_trie, probability, backoff, chopped, flags.p, has_words=not flags.v)
     resources = given({"memory": flags.memory, "temp": flags.temp})
     tallygram.build(*flags.names[-2:], form=packing, force=True, progress=True, **resources)
-
-
-COMMANDS = [lmplz, build_binary]

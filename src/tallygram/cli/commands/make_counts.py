@@ -70,7 +70,7 @@ _selecting = options.group(
 )
 
 
-@import_.command()
+@import_.command("counts")
 @click.argument("inputs", metavar="FILE...", nargs=-1, required=True)
 @_selecting
 @click.option("--tokenizer", metavar="NAME", help="For later queries. Default: whitespace.")
@@ -78,7 +78,7 @@ _selecting = options.group(
 @options.encoding
 @options.resources
 @options.cluster
-def counts(**settings: Any) -> None:
+def _counts(**settings: Any) -> None:
     """Import SRILM or Web 1T files, or CSV, TSV or Parquet tables.
 
     A table needs a count column, and either ngram or w1, w2, ...
@@ -102,7 +102,7 @@ def counts(**settings: Any) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Download without asking.")
 @options.resources
 @options.cluster
-def google_books(yes: bool, **settings: Any) -> None:
+def _google_books(yes: bool, **settings: Any) -> None:
     """Import shards and totals of any Google Books release."""
 
     def confirm(estimate: Any) -> bool:
@@ -151,6 +151,3 @@ def _make(call: Callable[..., Any], settings: dict[str, Any]) -> None:
             f"Read {amount(prose, unit)} as prose, a sentence at a time, and "
             f"{info['documents'] - prose:,} a line at a time."
         )
-
-
-COMMANDS = [count, merge, import_, prepare]

@@ -127,21 +127,6 @@ def train(**settings: Any) -> None:
     _summarise(tallygram.train(**given(settings), progress=True), settings["output"])
 
 
-@click.command()
-@click.argument("source")
-@options.output("FILE")
-@_packing
-@options.resources
-def export(**settings: Any) -> None:
-    """Write a model as ARPA or a KenLM binary, or a store as counts.
-
-    FILE is a KenLM binary if it ends in .binary, .bin or .klm, and is compressed if it ends in
-    .gz, .bz2, .xz or .zst; - is standard output. A dated store exported to a name with no ending
-    becomes a folder of shards in Google's 2020 layout.
-    """
-    tallygram.export(**given(settings), progress=True)
-
-
 @click.command(cls=_TakesLists)
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @options.output("MODEL")
@@ -159,12 +144,24 @@ def mix(models: tuple[str, ...], tokenizer: str | None, **settings: Any) -> None
     summarise(f"Weights: {', '.join(f'{weight:.4f}' for weight in model.info()['weights'])}.")
 
 
+@click.command()
+@click.argument("source")
+@options.output("FILE")
+@_packing
+@options.resources
+def export(**settings: Any) -> None:
+    """Write a model as ARPA or a KenLM binary, or a store as counts.
+
+    FILE is a KenLM binary if it ends in .binary, .bin or .klm, and is compressed if it ends in
+    .gz, .bz2, .xz or .zst; - is standard output. A dated store exported to a name with no ending
+    becomes a folder of shards in Google's 2020 layout.
+    """
+    tallygram.export(**given(settings), progress=True)
+
+
 def _summarise(model: "Model", name: str) -> None:
     info = model.info()
     rows = f", order {info['order']}, {sum(info['ngrams']):,} n-grams" if "ngrams" in info else ""
     size = os.path.getsize(model.path) if model.path else None
     name = name if model.path else "Standard output"
     summarise(f"{name}: {info['smoothing']}{rows} {cost(size)}.")
-
-
-COMMANDS = [build, train, mix, export]

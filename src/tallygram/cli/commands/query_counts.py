@@ -138,6 +138,3 @@ def trend(
         deliver_rows(columns, result.table(), style, output, force)
     else:
         print_rows(*charts.sparklines(result), style)
-
-
-COMMANDS = [sql, lookup, trend]

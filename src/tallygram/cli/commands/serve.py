@@ -42,6 +42,3 @@ def serve(no_token: bool, no_compile: bool, **settings: Any) -> None:
     from tallygram.service import server
 
     server.serve(**given(settings), needs_token=not no_token, compile_stores=not no_compile)
-
-
-COMMANDS = [serve]

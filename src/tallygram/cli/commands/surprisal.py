@@ -52,6 +52,3 @@ class _Streamed:
 
     def to_arrow_reader(self, _rows: int) -> Any:
         return self._batches
-
-
-COMMANDS = [surprisal]

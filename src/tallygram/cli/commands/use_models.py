@@ -179,6 +179,3 @@ def filter_(inputs: tuple[str, ...], **settings: Any) -> None:
     if done.skipped_files:
         summary += f" Skipped {amount(done.skipped_files, 'finished files')}."
     summarise(f"{settings['output']}: {summary}")
-
-
-COMMANDS = [score, perplexity, next_words, generate, filter_]

@@ -69,6 +69,3 @@ def analogy(path: str, style: str, **query: Any) -> None:
     from tallygram import vectors
 
     print_rows(_COLUMNS, [vectors.load(path).analogy(**given(query))], style)
-
-
-COMMANDS = [embed, similar, analogy]

@@ -7,27 +7,29 @@ import numpy as np
 from tallygram.errors import TallygramError, warn
 from tallygram.model.prepared.count_codes import PreparedTrie
 from tallygram.model.prepared.file import PreparedFile
-from tallygram.model.prepared.walks import Lexicon, count_ngrams, count_text, fill_gap
+from tallygram.model.prepared.walks import count_ngrams, count_text, fill_gap
+from tallygram.model.query.single_text import TextModel
 from tallygram.runtime.arrays import I64
 from tallygram.runtime.files import display_name
 from tallygram.runtime.mapped_files import reads_map
 from tallygram.store.finder import NO_ORDER, Continuations, Finder
 from tallygram.store.parquet_search import NgramFinder
 from tallygram.store.tables import Tables
+from tallygram.text.markers import NO_MARKER
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
+from tallygram.text.vocabulary import MISSING
 
 
 class PreparedFinder(Finder):
     is_prepared = True
 
     def __init__(self, tables: Tables, prepared: PreparedFile) -> None:
-        trie, tokenizer = prepared.trie, tables.manifest.tokenizer
+        trie = prepared.trie
         self.tables, self.file, self.mapped = tables, trie, trie.mapped
         self._orders, self.prepared_bytes = tables.manifest.orders, len(trie.data)
         # As the kernels take them.
-        words, slots = trie.vocabulary
-        self.lexicon = Lexicon(tokenizer.scanner, words.data, words.offsets, slots)
+        self._reader = TextModel.of(trie, NO_MARKER, NO_MARKER, MISSING)
         self.trie = PreparedTrie(trie.data, trie.layouts, prepared.lists)
 
     def check_unchanged(self) -> None:
@@ -49,7 +51,7 @@ class PreparedFinder(Finder):
         return counts
 
     def text_count(self, text: bytes) -> int:
-        count, order = count_text.unchecked(text, self.lexicon, self.trie)
+        count, order = count_text.unchecked(text, self._reader, self.trie)
         self.mapped.check_unchanged()
         return count if order in self._orders else NO_ORDER
 

@@ -3,30 +3,17 @@
 An id below 0 matches nothing.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from tallygram.model.prepared.count_codes import PreparedTrie, count_at
+from tallygram.model.query.single_text import TextModel, ids_of_text
 from tallygram.model.trie.layout import NO_ROW, children_of, layout_of, record_bit, word_at
 from tallygram.model.trie.search import SEARCH_LINES, descend
-from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out
+from tallygram.runtime.arrays import I32, I64, Matrix, Out
 from tallygram.runtime.intrinsics import on_stack, prefetch
 from tallygram.runtime.jit import allocating_kernel, inlined, kernel
-from tallygram.text.markers import STOP
-from tallygram.text.tokenizers.scanner import Scanner, scan_bytes
-from tallygram.text.vocabulary import MISSING, find_into
 
 BATCH = 256
-
-
-class Lexicon(NamedTuple):
-    """A tokenizer's scanner, and the arrays of a `Vocabulary`."""
-
-    scanner: Scanner
-    data: U8
-    offsets: I64
-    slots: I32
 
 
 @kernel
@@ -63,19 +50,9 @@ def count_ngrams(trie: PreparedTrie, ids: I32, starts: I64, ends: I64, counts: O
 
 
 @allocating_kernel
-def ids_of_text(text: bytes, lexicon: Lexicon, missing: int, start: int, end: int) -> np.ndarray:
-    """The id of each of the text's tokens, between the ids `start` and `end`."""
-    tokens, offsets = scan_bytes(text, lexicon.scanner)
-    ids = np.empty(len(offsets) + 1, np.int32)
-    ids[0], ids[-1] = start, end
-    find_into(tokens, offsets, lexicon.data, lexicon.offsets, lexicon.slots, missing, ids[1:-1])
-    return ids
-
-
-@allocating_kernel
-def count_text(text: bytes, lexicon: Lexicon, trie: PreparedTrie) -> tuple[int, int]:
+def count_text(text: bytes, reader: TextModel, trie: PreparedTrie) -> tuple[int, int]:
     """A phrase's count and its number of tokens, in one call, since calls cost the most."""
-    ids = ids_of_text(text, lexicon, MISSING, STOP, STOP)[1:-1]
+    ids = ids_of_text(reader, text, False, False)[1:]
     work = on_stack(3, 1, np.int64)
     work[0, 0], work[1, 0] = 0, len(ids)
     count_ngrams(trie, ids, work[0], work[1], work[2])

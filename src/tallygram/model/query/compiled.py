@@ -84,7 +84,7 @@ class CompiledModel(MappedModel):
         return partial(score_tokens.unchecked, self._text_model())
 
     def _text_model(self) -> TextModel:
-        return TextModel.of(self.file, *self.markers(True, True, *self.marker_ids))
+        return TextModel.of(self.file, *self.markers(True, True, *self.marker_ids), self.unk)
 
     def at_order(self, order: int) -> "CompiledModel":
         layouts = self.file.layouts[[*range(order + 1), -1]]

@@ -1,13 +1,13 @@
 """Stupid backoff and MLE straight from a store's counts, with no build and at any size."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.model.prepared.finder import PreparedFinder
-from tallygram.model.prepared.walks import ids_of_text
 from tallygram.model.query.count_sampler import CountSampler
 from tallygram.model.query.longest_matches import (
     NOWHERE,
@@ -23,6 +23,7 @@ from tallygram.model.query.predictor import (
     TokenLists,
     TokenScores,
 )
+from tallygram.model.query.single_text import TextModel, ids_of_text
 from tallygram.model.smoothing.registry import METHODS, Options
 from tallygram.runtime.arrays import F64, I64
 from tallygram.store.finder import Continuations, Finder
@@ -55,17 +56,26 @@ class _Counts:
         self.special = index.counts(Strings.of(_SPECIAL), np.arange(3), 1)
         tokens = max(manifest.totals.tokens, manifest.sums["ngrams1"])
         self.total = max(tokens - self.special[_BOS_ID], 1)
-        self.unigrams: _Unigrams | None = None
         if manifest.markers:  # Google's tables have no rows for the markers themselves
             self.special[:2][self.special[:2] == 0] = manifest.totals.sentences
             self.total = max(self.total, self.special[_EOS_ID])
         self.sampler: CountSampler | None = None
         self.marker_ids = _BOS_ID, _EOS_ID, _UNK_ID
         if isinstance(index, PreparedFinder):
-            self.marker_ids = index.file.bos, index.file.eos, index.file.unk
-        missing = self.marker_ids[2] if manifest.closed else NOWHERE
+            self.marker_ids = bos, eos, unk = index.file.bos, index.file.eos, index.file.unk
+            self.missing = unk if manifest.closed else NOWHERE
+            ends = (bos, eos) if manifest.markers else (NO_MARKER, NO_MARKER)
+            self.reader = TextModel.of(index.file, *ends, self.missing)
         markers = np.column_stack([self.marker_ids, self.special])
-        self.scoring = DirectScoring(charge, unknown_count, float(self.total), missing, markers)
+        self.scoring = DirectScoring(charge, unknown_count, float(self.total), markers)
+
+    @cached_property
+    def unigrams(self) -> _Unigrams:
+        words, counts = commonest_words(self.tables, MOST_PROPOSED, _SPECIAL)
+        vocabulary = Vocabulary.of(Strings.joined([Strings.of(_SPECIAL), words]))
+        counts = np.concatenate([self.special, counts]).clip(self.scoring.least)
+        with np.errstate(divide="ignore"):
+            return _Unigrams(vocabulary, counts, np.log10(counts / self.total))
 
     def total_of(self, history: list[str], following: I64) -> float:
         """The history's own count takes in continuations that were cut."""
@@ -118,22 +128,21 @@ class DirectModel(Predictor):
                 return as_batch(text, bos, eos)
             if not tokenizer.is_scanned:
                 spaced = google.spaced(text.decode(), tokenizer.language, tokenizer.rules).encode()
-            start, end = self.markers(bos, eos, *store.marker_ids[:2])
-            ids = ids_of_text.unchecked(spaced, index.lexicon, store.scoring.missing, start, end)
+            ids = ids_of_text.unchecked(store.reader, spaced, bos, eos)
             scores = score_in_trie.unchecked(index.trie, store.scoring, self.order, ids)
             try:
                 index.check_unchanged()
             except TallygramError:
                 return as_batch(text, bos, eos)
-            (log10, matched, unknown), scored = scores, slice(1, len(ids) - (end == NO_MARKER))
-            return log10[scored].tolist(), matched[scored].tolist(), unknown[scored].tolist()
+            log10, matched, unknown = scores
+            return log10[1:].tolist(), matched[1:].tolist(), unknown[1:].tolist()
 
         return score
 
     def _score(self, store: _Counts, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
         markers, scoring = self.markers(bos, eos, *store.marker_ids[:2]), store.scoring
         if isinstance(index := store.index, PreparedFinder):
-            ids = index.file.vocabulary.find(tokens.words, scoring.missing)
+            ids = index.file.vocabulary.find(tokens.words, store.missing)
             ids, bounds = marked(ids, tokens.bounds, *markers)
             log10, matched, unknown = score_in_trie(index.trie, scoring, self.order, ids)
             index.check_unchanged()
@@ -172,7 +181,7 @@ class DirectModel(Predictor):
     ) -> list[str]:
         barred = {BOS, UNK} if self.uses_eos else {BOS, UNK, EOS}
         if (sampler := store.sampler) is None or sampler.temperature != temperature:
-            vocabulary, counts, _ = self._unigrams(store)
+            vocabulary, counts, _ = store.unigrams
             ids = np.arange(len(counts), dtype=np.int32)
             unigrams = Continuations(vocabulary.words, ids, counts.copy())
             unigrams.counts[[_SPECIAL.index(word) for word in barred]] = 0
@@ -190,7 +199,7 @@ class DirectModel(Predictor):
 
     def _predict(self, store: _Counts, context: list[str]) -> Prediction:
         history = self._history(store, context)
-        vocabulary, _, log10 = self._unigrams(store)
+        vocabulary, _, log10 = store.unigrams
         log10 = log10 + (len(history) * self._charge if history else 0)
         rare = Interner()
         for length in range(1, len(history) + 1):
@@ -209,16 +218,6 @@ class DirectModel(Predictor):
         log10[[_BOS_ID, _BOS_ID if self.uses_eos else _EOS_ID]] = -np.inf
         choices = Strings.joined([vocabulary.words, rare.words]) if rare.size else vocabulary.words
         return Prediction(choices, log10.astype(np.float32), _UNK_ID)
-
-    def _unigrams(self, store: _Counts) -> _Unigrams:
-        if store.unigrams is not None:
-            return store.unigrams
-        words, counts = commonest_words(store.tables, MOST_PROPOSED, _SPECIAL)
-        vocabulary = Vocabulary.of(Strings.joined([Strings.of(_SPECIAL), words]))
-        counts = np.concatenate([store.special, counts]).clip(self._method.unknown_count)
-        with np.errstate(divide="ignore"):
-            store.unigrams = _Unigrams(vocabulary, counts, np.log10(counts / store.total))
-        return store.unigrams
 
     def knows(self, word: str) -> bool:
         return bool(self._identify(self._fresh(), Strings.of([word]))[2][-1]) and word != UNK

@@ -33,9 +33,8 @@ class LongestMatches(NamedTuple):
 
 class DirectScoring(NamedTuple):
     charge: float  # for a step down
-    least: float  # the count of a word that was never seen
+    least: int  # the count of a word that was never seen
     total: float  # of all words
-    missing: int  # the id of such a word
     # A line each for <s>, </s> and <unk>: its id, and the count that stands in for its own.
     markers: Matrix
 

@@ -9,7 +9,7 @@ import numpy as np
 from tallygram.model.file.container import MARK_POSITION, ModelFile
 from tallygram.model.query.scorer import score_into
 from tallygram.model.trie.layout import Trie
-from tallygram.runtime.arrays import F32, I32, I64, U8, Out
+from tallygram.runtime.arrays import I32, I64, U8
 from tallygram.runtime.intrinsics import LANES, as_array, load64, on_stack
 from tallygram.runtime.jit import allocating_kernel, inlined, kernel
 from tallygram.text.markers import NO_MARKER
@@ -31,40 +31,41 @@ class TextModel(NamedTuple):
     facts: I64
 
     @classmethod
-    def of(cls, model: ModelFile, bos: int, eos: int) -> "TextModel":
+    def of(cls, model: ModelFile, bos: int, eos: int, unk: int) -> "TextModel":
         names = "data", "bytes", "offsets", "words", "slots", "slot_count"
         parts = map(model.description["vocabulary"].get, names)
         mark = int.from_bytes(model.data[MARK_POSITION:][:8], "little", signed=True)
-        facts = np.array([bos, eos, model.unk, *parts, mark], np.int64)
+        facts = np.array([bos, eos, unk, *parts, mark], np.int64)
         return cls(model.tokenizer.scanner, model.trie, facts)
 
 
 @inlined
-def _scored(
-    model: TextModel, tokens: Out[U8], offsets: I64, bos: bool, eos: bool, ids: I32, log10: F32
-) -> int:
-    """Fill `ids` and `log10` from place 1 on, and return where they end. <s> takes place 0.
-
-    The text is the strings (tokens, offsets), after which `tokens` gets the matched lengths.
-    """
+def _identify(model: TextModel, tokens: U8, offsets: I64, bos: bool, eos: bool, ids: I32) -> int:
+    """Fill `ids` with the strings (tokens, offsets) from place 1 on, and return where they end."""
     data, facts, end = model.trie.data, model.facts, len(offsets)
     word_data = as_array(data, facts[_DATA], facts[_BYTES], np.uint8)
     word_offsets = as_array(data, facts[_OFFSETS], facts[_WORDS] + 1, np.int64)
     slots = as_array(data, facts[_SLOTS], facts[_SLOT_COUNT], np.int32)
     find_into(tokens, offsets, word_data, word_offsets, slots, facts[_UNK], ids[1:end])
     ids[0], ids[end] = facts[_BOS] if bos else NO_MARKER, facts[_EOS]  # NO_MARKER is also STOP
-    end += eos and facts[_EOS] != NO_MARKER
-    score_into(model.trie, ids[:end], log10, tokens)
-    return end
+    return end + (eos and facts[_EOS] != NO_MARKER)
+
+
+@allocating_kernel
+def ids_of_text(model: TextModel, text: bytes, bos: bool, eos: bool) -> np.ndarray:
+    """<s> or else STOP, the id of each of the text's tokens, and any </s>."""
+    tokens, offsets = scan_bytes(text, model.scanner)
+    ids = np.empty(len(offsets) + 1, np.int32)
+    return ids[: _identify(model, tokens, offsets, bos, eos, ids)]
 
 
 @allocating_kernel
 def score_tokens(model: TextModel, text: bytes, bos: bool, eos: bool) -> tuple[np.ndarray, ...]:
     """The log10, matched length and id of each scored token."""
-    tokens, offsets = scan_bytes(text, model.scanner)
-    ids, log10 = np.empty(len(offsets) + 1, np.int32), np.empty(len(offsets) + 1, np.float32)
-    end = _scored(model, tokens, offsets, bos, eos, ids, log10)
-    return log10[1:end], tokens[1:end], ids[1:end]
+    ids = ids_of_text(model, text, bos, eos)
+    log10, matched = np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8)
+    score_into(model.trie, ids, log10, matched)
+    return log10[1:], matched[1:], ids[1:]
 
 
 @kernel
@@ -79,7 +80,8 @@ def score_short_text(model: TextModel, text: bytes, bos: bool, eos: bool) -> flo
     for place in range(len(text)):
         padded[place] = text[place]
     count = scan_one(padded, len(text), model.scanner, tokens, offsets)
-    end = _scored(model, tokens, offsets[: count + 1], bos, eos, ids, log10)
+    end = _identify(model, tokens, offsets[: count + 1], bos, eos, ids)
+    score_into(model.trie, ids[:end], log10, tokens)  # the tokens make room for the lengths
     total = 0.0
     for place in range(1, end):
         total += log10[place]

@@ -5,7 +5,7 @@ and order, the few numbers that give its probability under any constants.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -73,10 +73,9 @@ def _least(function: Callable[..., float]) -> float:
 def _collect(setting: Setting, stream: I32) -> Iterator[_Evidence]:
     space, levels = setting.space, setting.trie.levels()
     words = len(setting.trie.vocabulary.words)
-    parent, level = next(levels), next(levels)
-    histories = np.zeros(len(stream), np.int64)
-    while True:
-        longer = next(levels, None)
+    parent, histories = next(levels), np.zeros(len(stream), np.int64)
+    for level, longer in pairwise(chain(levels, [None])):
+        assert level is not None
         asked = np.flatnonzero((histories != NOT_FOUND) & (stream != STOP))
         rows = np.full(len(stream), NOT_FOUND)
         rows[asked] = stream[asked]
@@ -84,9 +83,7 @@ def _collect(setting: Setting, stream: I32) -> Iterator[_Evidence]:
             wanted = of_array(histories[asked]), of_array(stream[asked])
             rows[asked] = find_children(space, parent, level, *wanted, words).read(0, len(asked))
         yield _level_evidence(setting, parent, level, longer, histories, rows)
-        if longer is None:
-            return
-        parent, level, histories = level, longer, np.concatenate([[NOT_FOUND], rows[:-1]])
+        parent, histories = level, np.concatenate([[NOT_FOUND], rows[:-1]])
 
 
 def _level_evidence(
