@@ -1,13 +1,14 @@
 """A store's tables in; a file of counts, or a folder of Google's shards, out."""
 
 import os
+import re
 from functools import partial
 
 from tallygram.errors import TallygramError
 from tallygram.formats.counts.writer import write_counts
 from tallygram.formats.google.writer import write_shards
 from tallygram.kinds import SHARDS_MARK
-from tallygram.runtime.files import STDIN, absolute, starts_like, suffix
+from tallygram.runtime.files import STDIN, absolute, open_input, suffix
 from tallygram.runtime.folders import check_new_folder, new_folder
 from tallygram.runtime.outputs import (
     check_local,
@@ -21,7 +22,6 @@ from tallygram.runtime.resources import Resources
 from tallygram.store.tables import Tables
 
 _SHARD_NAME = r"\d+-\d+-of-\d+\.gz|totalcounts-\d+"
-_COUNTS_START = rb"[^\t\n]+\t\d+\n"
 
 
 def export_counts(tables: Tables, path: str, resources: Resources) -> None:
@@ -35,12 +35,16 @@ def export_counts(tables: Tables, path: str, resources: Resources) -> None:
             f'tallygram sql STORE "FROM ngrams" -o {path}'
         )
     if path != STDIN:
-        is_ours = partial(starts_like, _COUNTS_START)
-        check_new_file(absolute(path), resources.force, "a file of counts", is_ours)
+        check_new_file(absolute(path), resources.force, "a file of counts", _holds_counts)
     rows = sum(tables.manifest.rows(f"ngrams{n}") for n in tables.manifest.orders)
     bar = progress_bar("Exporting", rows, " n-grams", resources.progress)
     with new_stream(path) as file, bar as advance:
         write_counts(tables, file, compressor(path), resources.budget.workers, advance)
+
+
+def _holds_counts(path: str) -> bool:
+    with open_input(path) as file:
+        return re.match(rb"[^\t\n]+\t\d+\n", file.read(1 << 16)) is not None
 
 
 def _export_shards(tables: Tables, folder: str, resources: Resources) -> None:

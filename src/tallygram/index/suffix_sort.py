@@ -33,9 +33,6 @@ class _Ties:
     # Its place in the suffix array; -1 once it has gaps, when the ranks tell each group's place.
     place: int
 
-    def sort(self) -> None:
-        sort_groups(self.keys, self.is_first)
-
 
 def sort_suffixes(ids: I32, shard: Shard, workers: int) -> tuple[I32, I32]:
     """The shard's `suffixes` and `starts`. Overwrites `ids`, whose memory holds the ranks."""
@@ -53,9 +50,9 @@ def sort_suffixes(ids: I32, shard: Shard, workers: int) -> tuple[I32, I32]:
 
     def sort_deeper(piece: _Ties) -> None:
         _load_ranks(ranks, depth, position_bits, piece.keys)
-        piece.sort()
+        sort_groups(piece.keys, piece.is_first)
 
-    parallel_each(_Ties.sort, pieces, workers)
+    parallel_each(lambda piece: sort_groups(piece.keys, piece.is_first), pieces, workers)
     while True:
         # Apart from the sorting, so that no rank changes while another thread reads it.
         parallel_each(settle, pieces, workers)

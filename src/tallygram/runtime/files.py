@@ -165,11 +165,6 @@ def open_input(path: str) -> Iterator[IO[bytes]]:
         yield decompressed(raw, path)
 
 
-def starts_like(pattern: bytes, path: str) -> bool:
-    with open_input(path) as file:
-        return re.match(pattern, file.read(1 << 16)) is not None
-
-
 def suffix(path: str) -> str:
     """The ending that names the format: ".tsv" for both a.TSV and a.tsv.gz."""
     stem, ending = os.path.splitext(path.lower())

@@ -11,8 +11,9 @@ from tallygram.errors import TallygramError, warn
 from tallygram.formats.arpa.rows import ArpaRows, next_backslash_line, parse_rows, row_origin
 from tallygram.model.trie.assembly import Listed
 from tallygram.model.trie.count_tables import stored_vocabulary
-from tallygram.runtime.columns import Column, Workspace
+from tallygram.runtime.columns import Column, Readable, Workspace, joined, of_array, selected
 from tallygram.runtime.files import display_name
+from tallygram.runtime.windows import constant
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.inputs.utf8 import Encoding, Origin, line_blocks
 from tallygram.text.strings import Strings
@@ -143,7 +144,7 @@ class ArpaReader:
         self._check_size(order, words[0].size)
         return Listed(words, values)
 
-    def _read_unigrams(self) -> tuple[Vocabulary, list[Column]]:
+    def _read_unigrams(self) -> tuple[Vocabulary, list[Readable]]:
         """The words, and their probabilities, back-offs and filler flags."""
         space = self._space
         probabilities, backoffs = Column(space, np.float32), Column(space, np.float32)
@@ -184,18 +185,11 @@ class ArpaReader:
                 yield part.take(np.flatnonzero(is_first[start:end]))
             yield Strings.of([UNK] * lacks_unknown)
 
-        def kept(column: Column, added: float) -> Column:
-            parts = (column.read(start, end)[is_first[start:end]] for start, end in blocks)
-            result = space.stored(parts, np.float32)
-            result.put(result.size, np.full(int(lacks_unknown), added))
-            return result
+        def kept(column: Readable, added: float) -> Readable:
+            listed = selected(space, column, of_array(is_first))
+            return joined(listed, constant(int(lacks_unknown), added, column.read(0, 0).dtype))
 
         if unk == MISSING or not is_first.all():
             vocabulary = stored_vocabulary(space, kept_words())
-        size = len(vocabulary.words)
-        flags = (np.arange(*block) >= size - lacks_unknown for block in space.blocks(size))
-        return vocabulary, [
-            kept(probabilities, _UNLISTED_UNKNOWN),
-            kept(backoffs, 0),
-            space.stored(flags, bool),
-        ]
+        fillers = kept(constant(len(words), False, bool), True)
+        return vocabulary, [kept(probabilities, _UNLISTED_UNKNOWN), kept(backoffs, 0), fillers]

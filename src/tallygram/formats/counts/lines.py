@@ -45,10 +45,10 @@ class CountsLines(Reader):
 class Entries(NamedTuple):
     """N-gram i has the entries from `offsets[i]` to `offsets[i + 1]`, and at least one."""
 
-    offsets: I64
-    years: I32
-    counts: I64
-    volumes: I64
+    offsets: Out[I64]
+    years: Out[I32]
+    counts: Out[I64]
+    volumes: Out[I64]
 
 
 class Parsed(NamedTuple):
@@ -65,7 +65,8 @@ def parse_lines(passage: Passage, shape: int, years: tuple[int, int] = (0, YEARS
     most = len(text) // 3 + 2
     data, (offsets, starts, bounds) = np.empty(len(text), np.uint8), np.empty((3, most), np.int64)
     dates, (counts, volumes) = np.empty(most, np.int32), np.empty((2, most), np.int64)
-    rows, stop = _parse(text, shape, *years, data, offsets, starts, bounds, dates, counts, volumes)
+    out = Entries(bounds, dates, counts, volumes)
+    rows, stop = _parse(text, shape, *years, data, offsets, starts, out)
     if stop < len(text):
         line = text[stop:][:80].tobytes().split(b"\n")[0].decode(errors="replace")
         fault = f"{passage.origin(0, stop)}: expected {_SHAPES[shape]}, not {line!r}"
@@ -140,16 +141,14 @@ def _parse(
     data: Out[U8],
     offsets: Out[I64],
     starts: Out[I64],
-    bounds: Out[I64],
-    years: Out[I32],
-    counts: Out[I64],
-    volumes: Out[I64],
+    out: Entries,
 ) -> tuple[int, int]:
     """Row i's n-gram is string i of `data` and `offsets`, and its first line is at `starts[i]`.
 
-    Its `years`, `counts` and `volumes` lie from `bounds[i]` to `bounds[i + 1]`. Returns the number
-    of rows, and the position of the first bad line, or else the end of `text`.
+    Its entries go in `out`. Returns the number of rows, and the position of the first bad line, or
+    else the end of `text`.
     """
+    bounds, years, counts, volumes = out
     rows = entries = position = offsets[0] = bounds[0] = 0
     while position < len(text):
         start, written = position, offsets[rows]

@@ -98,7 +98,7 @@ class Estimation:
         self._uses_bos = manifest.markers
         self._method, options = recipe.method, recipe.method.own(recipe.options)
         module = import_module(f"{registry.__package__}.{self._method.module}")
-        setting = Setting(space, trie, self.order, manifest.whole, options, held_out, unseen)
+        setting = Setting(space, trie, options, held_out, unseen)
         self._estimator: Estimator = module.estimator(setting)
         self._has_zero_backoff = False
         levels = trie.levels()

@@ -51,7 +51,7 @@ def fitted_constants(setting: Setting, stream: I32) -> Constants:
             )
         return -np.log(np.maximum(probability, 1e-300)).sum()
 
-    start = Constants.from_paper(setting.order)
+    start = Constants.from_paper(setting.trie.order)
     logs = np.log([start.alpha, *start.scales])
     for _ in range(_ROUNDS):
         for step in np.eye(len(logs)):

@@ -39,8 +39,6 @@ class Setting(NamedTuple):
 
     space: Workspace
     trie: CountTrie
-    order: int
-    is_whole: bool  # no rare n-grams were cut from the counts
     options: Options  # the method's own
     held_out: I32 | None  # word ids to tune on, with markers
     unseen: range  # the ids of words that were added to the vocabulary, with no count

@@ -20,10 +20,10 @@ from tallygram.runtime.windows import scatter
 
 
 def estimator(setting: Setting) -> Estimator:
-    if setting.is_whole:
+    if setting.trie.tables.manifest.whole:
         return KneserNey(setting)
     if setting.held_out is None:
-        return CutKneserNey(setting, Constants.from_paper(setting.order))
+        return CutKneserNey(setting, Constants.from_paper(setting.trie.order))
     return CutKneserNey(setting, fitted_constants(setting, setting.held_out))
 
 

@@ -137,8 +137,10 @@ class Assembly:
         """Sort the columns by parent and word, which is the first of them; set `above.offsets`."""
         space = self._space
         sizes = scatter(space, above.words.size, np.int32, parents)
-        offsets = space.stored(running_totals(space.scan(sizes)), np.int64)
+        offsets = above.offsets = space.stored(running_totals(space.scan(sizes)), np.int64)
         dtypes = [column.read(0, 0).dtype for column in columns]
+        if all(space.map(partial(_rises, parents, columns[0]), space.blocks(parents.size))):
+            return list(map(space.computed, columns, dtypes))
         windows = family_windows(space, offsets, 4 + sum(dtype.itemsize for dtype in dtypes))
         buckets = Buckets(space, windows, parents, *columns)
         results, kept_sizes = [Column(space, dtype) for dtype in dtypes], Column(space, np.int64)
@@ -169,10 +171,16 @@ class Assembly:
 
         for number, window in enumerate(windows):
             arrange_window(number, *window)
-        above.offsets = offsets
         if results[0].size < parents.size:
             above.offsets = space.stored(running_totals(space.scan(kept_sizes)), np.int64)
         return results
+
+
+def _rises(parents: Readable, words: Readable, block: tuple[int, int]) -> bool:
+    """Whether each of these rows sorts after the one before, as a store's do."""
+    span = max(block[0] - 1, 0), block[1]
+    steps = np.diff(parents.read(*span))
+    return bool(((steps > 0) | ((steps == 0) & (np.diff(words.read(*span)) > 0))).all())
 
 
 def _in_order(columns: list[np.ndarray], group: Families) -> tuple[list[np.ndarray], I64]:

@@ -1,13 +1,13 @@
 """A store's tables in; out, its words in byte order, and a trie of its counts as they are."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from tallygram.errors import TallygramError
 from tallygram.model.trie.assembly import Assembly, Listed, Node
-from tallygram.model.trie.families import NOT_FOUND, count_below, offsets_by_totals, running_totals
+from tallygram.model.trie.families import offsets_by_totals, running_totals
 from tallygram.runtime.columns import Column, Workspace, mapped, of_array
 from tallygram.runtime.files import display_name
 from tallygram.runtime.progress import Advance
@@ -41,30 +41,28 @@ class CountTables:
 
     def nodes(self) -> Iterator[Node]:
         """Each order's rows with their counts, and its offsets once the next has been yielded."""
-        if not self.tables.manifest.closed:
+        if not self.tables.manifest.whole:
             yield from self.assembled().levels
             return
-        is_whole, trie = self.tables.manifest.whole, self._unigrams()
-        yield trie.levels[0]
+        # Children add up to their parent, so only last words are read, and two orders held.
+        yield (parent := self._unigrams().levels[0])
         for order in range(2, self.order + 1):
-            (*prefix, words), counts = self._read(order)
-            parent = trie.levels[-1]
-            if is_whole:
-                parent.offsets = self._by_counts(parent, counts)
-            else:
-                parent.offsets = self._by_prefix(trie, prefix)
+            (words,), counts = self._read(order)
+            passed_on = mapped(lambda n, word: n * (word != self.eos), *parent.values, parent.words)
+            parent.offsets = offsets_by_totals(self.space, passed_on, counts)
             if parent.offsets.at(parent.words.size) != words.size:
                 raise self.inconsistent(order)
-            # A cut table's parents are found by walking down from the top, so all levels are kept.
-            trie.levels = [*([] if is_whole else trie.levels), Node(words, [counts])]
-            yield trie.levels[-1]
+            del passed_on
+            yield (parent := Node(words, [counts]))
 
     def assembled(self) -> Assembly:
-        """From tables of any kind but whole. A missing prefix stands in with a count of 0."""
+        """From cut tables. A missing prefix stands in with a count of 0."""
         trie = self._unigrams()
         for order in range(2, self.order + 1):
             words, counts = self._read(order)
             trie.add(Listed(words, [counts]))
+            if self.tables.manifest.closed and any(node.fillers for node in trie.levels):
+                raise self.inconsistent(order)
         return trie
 
     def _unigrams(self) -> Assembly:
@@ -74,20 +72,6 @@ class CountTables:
             counts[ids.read(*block)] = listed.read(*block)
         column = self.space.computed(of_array(counts), np.int64)
         return Assembly(self.space, column.size, [column], None)
-
-    def _by_counts(self, parent: Node, counts: Column) -> Column:
-        """In whole counts, children add up to their parent, so no prefix need be read."""
-        passed_on = mapped(lambda n, word: n * (word != self.eos), *parent.values, parent.words)
-        return offsets_by_totals(self.space, passed_on, counts)
-
-    def _by_prefix(self, trie: Assembly, prefix: Sequence[Column]) -> Column:
-        space, rows = self.space, prefix[0]
-        for depth, words in enumerate(prefix[1:], 1):
-            if (rows := trie.children(depth, rows, words)).least == NOT_FOUND:
-                raise self.inconsistent(depth + 1)
-        limits = (np.arange(*block) for block in space.blocks(trie.levels[-1].words.size + 1))
-        parents = (block.astype(np.int64, copy=False) for block in space.scan(rows))
-        return space.stored(count_below(limits, parents), np.int64)
 
     def _read(self, order: int) -> tuple[list[Column], Column]:
         """The words' ids and the counts. Of whole counts, only the last words."""
@@ -151,9 +135,7 @@ def stored_vocabulary(space: Workspace, batches: Iterator[Strings]) -> Vocabular
         lengths.put(lengths.size, np.diff(words.offsets))
     if lengths.size >= MOST_WORDS:
         raise TallygramError(f"a model holds under {MOST_WORDS:,} words; count with --min-count")
-    offsets, done = space.zeros(lengths.size + 1, np.int64), 0
-    for totals in running_totals(space.scan(lengths)):
-        offsets[done : done + len(totals)] = totals
-        done += len(totals)
+    totals = space.stored(running_totals(space.scan(lengths)), np.int64)
+    offsets = totals.read_into(0, space.zeros(totals.size, np.int64))
     words = Strings(data.read_into(0, space.zeros(data.size, np.uint8)), offsets)
     return Vocabulary.of(words, space.zeros(slot_count(len(words)), np.int32))

@@ -5,7 +5,6 @@ where no sentence can end; the n-grams that cross it are put together later.
 """
 
 import re
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -26,9 +25,7 @@ class Cut(NamedTuple):
 
 
 def find_cut(window: bytes, tokenizer: Tokenizer) -> Cut | None:
-    """An early cut in `window`, which may start anywhere in a text."""
-    if tokenizer.split == "auto":
-        tokenizer = replace(tokenizer, split="lines")
+    """An early cut in `window`, which may start anywhere in a text whose "auto" is decided."""
     line_start = window.find(b"\n", 0, WINDOW) + 1
     if tokenizer.split == "lines" and line_start:
         return Cut(line_start, soft=False)

@@ -112,7 +112,8 @@ def parse_json_lines(
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
         arrays = [column.combine_chunks() for column in table.columns]
-        columns = [_first_given(*_fields_named(schema, arrays, name)) for name in wanted]
+        named = ([*_fields_named(schema, arrays, name)] for name in wanted)
+        columns = [pc.coalesce(*each) if len(each) > 1 else each[0] for each in named]
         columns[0].validate(full=True)
         if all(column.null_count < len(column) for column in columns):
             return columns
@@ -134,12 +135,6 @@ def _json_type(types: dict[str, Any]) -> Any:
             head, _, rest = name.partition(".")
             inner.setdefault(head, {})[rest] = kind
     return pa.struct({head: _json_type(fields) for head, fields in inner.items()} | types)
-
-
-def _first_given(*columns: Any) -> Any:
-    if len(columns) == 1:
-        return columns[0]
-    return pc.coalesce(*columns)
 
 
 def _flattened(record: dict[str, Any], depth: int) -> dict[str, Any]:
