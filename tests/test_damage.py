@@ -1,10 +1,12 @@
 """Damage is refused by name without `verify`, and a sound file is read through only once."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -90,6 +92,19 @@ def test_a_damaged_table_is_refused_by_every_reader(store, use, number):
     for opened in store, tallygram.open("counts"):
         with pytest.raises(TallygramError, match=f"^counts/{file.path} is damaged"):
             STORE_USES[use](opened, file.last)
+
+
+@pytest.mark.parametrize("lacking", ["a b", "b c", "c"])
+def test_a_store_that_is_wrongly_said_to_be_closed_is_refused(lacking):
+    ngrams = {"a", "b", "c", "a b", "b c", "a b c"} - {lacking}
+    Path("a.tsv").write_text("".join(f"{ngram}\t{9 - len(ngram)}\n" for ngram in ngrams))
+    tallygram.import_counts("a.tsv", "counts").build()
+    manifest = json.loads(Path("counts/manifest.json").read_bytes()) | {"closed": True}
+    del manifest["checksum"]
+    manifest["checksum"] = zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
+    Path("counts/manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(TallygramError, match="do not agree"):
+        tallygram.open("counts").build()
 
 
 def test_a_store_is_checked_once_and_only_where_queries_reach(store, monkeypatch):

@@ -42,6 +42,29 @@ def test_a_kernel_is_reused_until_a_helpers_constant_changes():
     assert [answer(1), answer(1), answer(5)] == [(3, True), (3, False), (11, True)]
 
 
+GROUPS = """
+__name__ = "tallygram"
+from typing import NamedTuple
+import numpy as np
+from tallygram.runtime.arrays import I64
+from tallygram.runtime.jit import kernel
+Pair = NamedTuple("Pair", [(name, I64) for name in {names}])
+Outer = NamedTuple("Outer", [("pair", Pair), ("place", int)])
+@kernel
+def picked(outer: Outer) -> int: return outer.pair.left[outer.place]
+print(picked(Outer(Pair(left=np.array([1]), right=np.array([2])), 0)))
+try:
+    picked(Outer(Pair(left=np.array([1.5]), right=np.array([2])), 0))
+except TypeError:
+    print("refused")
+"""
+
+
+def test_a_kernel_takes_a_group_by_its_fields_names_and_types():
+    for names in ["left", "right"], ["right", "left"]:
+        assert run("-c", GROUPS.format(names=names)).stdout.split() == ["1", "refused"]
+
+
 @pytest.mark.parametrize("kept", [0, 500])
 def test_a_damaged_entry_heals(kept):
     answer()

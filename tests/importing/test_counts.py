@@ -2,6 +2,7 @@ import gzip
 import json
 import math
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -151,6 +152,25 @@ def test_tables_with_holes_still_give_sound_models(rows, words):
     assert tallygram.load("a.arpa").score(text, False, False) == pytest.approx(
         model.score(text, False, False), abs=1e-4
     )
+
+
+@given(st.dictionaries(st.text("abc", min_size=2, max_size=4).map(tuple), st.integers(1, 50)))
+def test_a_filler_has_the_least_count_that_its_extensions_imply(longer):
+    def arpa_rows(rows):
+        Path("a.tsv").write_text("".join(f"{' '.join(g)}\t{count}\n" for g, count in rows.items()))
+        tallygram.import_counts("a.tsv").build("a.arpa", force=True)
+        return reference.read_arpa(Path("a.arpa").read_text())
+
+    holey = {tuple(ngram): 999 for ngram in ("a", "b", "c", "ab", "abc", "cbac")} | longer
+    filled = dict(holey)
+    for order in 4, 3:
+        before, after = Counter(), Counter()
+        for ngram, count in filled.items():
+            if len(ngram) == order:
+                before[ngram[:-1]] += count
+                after[ngram[1:]] += count
+        filled = dict(before | after) | filled
+    assert arpa_rows(holey) == arpa_rows(filled)
 
 
 def test_tuning_lowers_held_out_perplexity():

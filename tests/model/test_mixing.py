@@ -58,6 +58,7 @@ def test_models_that_lack_suffixes_mix_in_little_memory(one, other, generator):
     mixed.export("a.arpa", force=True)
     rows = read_arpa(Path("a.arpa").read_text())
     assert rows.keys() >= one.keys() | other.keys()
+    assert rows.keys() >= {ngram[1:] for ngram in rows if len(ngram) > 1}
     for ngram in rows.keys() - {("<s>",)}:
         wanted = min(sum(probability(part, ngram) for part in parts) / 2, 1)
         assert probability(mixed, ngram) == pytest.approx(wanted, rel=1e-4)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import tallygram
 from reference import UNK, read_arpa
-from support import TOY, as_text, corpora, module, rows_of, run, tokens
+from support import TOY, as_text, corpora, module, rows_of, run, shrunk, tokens, zipf_sentences
 from tallygram.api.counts import count_ids
 
 
@@ -39,6 +39,15 @@ def test_a_closed_vocabulary_equals_mapping_the_text(sentences, order, closed, d
     assert {ngram: rows[ngram] for ngram in expected} == expected
     unigrams = [10**p for ngram, (p, _) in rows.items() if len(ngram) == 1 and ngram != ("<s>",)]
     assert sum(unigrams) == pytest.approx(1, abs=1e-5)
+
+
+def test_the_commonest_words_are_found_across_row_groups():
+    sentences = zipf_sentences(0, 100)
+    counts = Counter(word for sentence in sentences for word in sentence)
+    with shrunk(group=7):
+        rows = trained(sentences, 1, closed_vocabulary=50)
+    expected = sorted(counts, key=lambda word: (-counts[word], word))[:50]
+    assert {word for (word,) in rows} == {*expected, "<s>", "</s>", UNK}
 
 
 def test_imported_and_dated_counts_can_be_closed():

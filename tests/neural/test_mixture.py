@@ -76,7 +76,7 @@ def test_what_cannot_be_mixed_is_refused(network, trigrams, toy_store, zipf_stor
         (trigrams, {"tune": "empty"}, "to tune on is empty"),
         (toy_store.model("stupid-backoff"), {}, "not probabilities"),
         (zipf_store.model("mle"), {}, "different tokenizer"),
-        (toy_store.build(eos=False), {}, "uses both"),
+        (toy_store.build(eos=False), {}, "sentence markers"),
     ]:
         with pytest.raises(TallygramError, match=message):
             interpolate(network, other, **options)

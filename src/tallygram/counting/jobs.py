@@ -105,7 +105,7 @@ class Job:
         def finish(task: Task[_Result]) -> None:
             advance(task.work)
             readers.subtract(task.consumes)
-            for path in (path for path in task.consumes if readers[path] == 0):
+            for path in {path for path in task.consumes if readers[path] == 0}:
                 with suppress(OSError):
                     os.unlink(path)
 

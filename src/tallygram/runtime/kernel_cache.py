@@ -119,7 +119,7 @@ def _digest(function: Any) -> str:
     """Of a function's code, and of every constant and helper of ours that the code names."""
     facts: list[object] = [function.__module__, function.__qualname__, function.__defaults__]
     facts += [_described(cell.cell_contents) for cell in function.__closure__ or ()]
-    facts += [getattr(kind, "_fields", None) for kind in function.__annotations__.values()]
+    facts += map(_described, function.__annotations__.values())
     for code in _with_inner(function.__code__):
         constants = [value for value in code.co_consts if not isinstance(value, CodeType)]
         facts += [code.co_code, code.co_names, constants]
@@ -147,7 +147,8 @@ def _described(value: Any) -> object:
         return value.__name__
     if inspect.isfunction(function := getattr(value, "__wrapped__", value)):
         return _digest(function) if function.__module__.startswith("tallygram") else None
-    return getattr(value, "_fields", None)
+    fields = getattr(value, "_fields", ())
+    return [(name, _described(value.__annotations__[name])) for name in fields]
 
 
 @cache
