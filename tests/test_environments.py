@@ -190,6 +190,7 @@ def test_defaults_respect_a_containers_limits(monkeypatch, membership, files):
         Path(name).write_text(text)
     monkeypatch.setattr(budget, "_CGROUP_ROOT", Path())
     monkeypatch.setattr(budget, "_OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(budget, "_cgroup_values", budget._cgroup_values.__wrapped__)
     assert budget.Budget.of() == budget.Budget(768 << 20, 1)
 
 

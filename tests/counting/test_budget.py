@@ -12,6 +12,7 @@ def limit(monkeypatch):
     Path("own").write_text("0::/")
     monkeypatch.setattr(budget, "_CGROUP_ROOT", Path())
     monkeypatch.setattr(budget, "_OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(budget, "_cgroup_values", budget._cgroup_values.__wrapped__)
     return Path("memory.max")
 
 

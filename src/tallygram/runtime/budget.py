@@ -6,6 +6,7 @@ import os
 import re
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tallygram.errors import TallygramError, check_range
@@ -110,6 +111,7 @@ def _container_limits() -> list[int]:
     return [limit for (limit,) in limits]
 
 
+@cache  # reading them takes longer than scoring a small batch
 def _cgroup_values(controller: str, *names: str) -> list[list[int]]:
     """The numbers in these files, for each enclosing control group that sets a limit.
 

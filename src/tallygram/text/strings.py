@@ -57,7 +57,7 @@ class Strings:
         return self.raw(index).decode(errors="replace")
 
     def raw(self, index: int) -> bytes:
-        return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
+        return self.data[self.offsets.item(index) : self.offsets.item(index + 1)].tobytes()
 
     def tolist(self) -> list[str]:
         data = self.data.tobytes()

@@ -46,7 +46,7 @@ class CompiledModel(MappedModel):
         # A state from another model must not lead outside this one.
         is_own = state < self.file.layouts[: self.order, 0]
         scores = np.empty(len(self.file.vocabulary.words), np.float32)
-        fill_distribution(self.file.trie, np.where(is_own, state, TOO_LONG), scores)
+        fill_distribution.unchecked(self.file.trie, np.where(is_own, state, TOO_LONG), scores)
         scores[self._never_predicted] = -np.inf
         return scores
 
@@ -98,7 +98,7 @@ class CompiledModel(MappedModel):
             barred = [*self._never_predicted, self.unk]
             sampler = self._per_thread.sampler = Sampler.of(self.file, 1 / temperature, barred)
         ids = np.empty(min(most, _DRAWS_PER_CALL), np.int32)
-        size = draw_words(self.file.trie, sampler, self._state(context), state, ids)
+        size = draw_words.unchecked(self.file.trie, sampler, self._state(context), state, ids)
         return [self.file.vocabulary.words[word] for word in ids[:size].tolist()]
 
     @reads_map

@@ -56,7 +56,7 @@ def draw_from(log10: F32, sampling: Sampling, state: I64) -> int | None:
     totals = np.cumsum(weights, dtype=np.float64)
     if top_p < 1:
         totals = totals[: totals.searchsorted(needed) + 1]
-    choice = int(totals.searchsorted(uniform(state) * totals[-1], "right"))
+    choice = int(totals.searchsorted(uniform.unchecked(state) * totals[-1], "right"))
     return choice if places is None else int(places[choice])
 
 

@@ -105,7 +105,7 @@ class MappedModel(Predictor):
         return out
 
     def _state(self, context: list[str]) -> I64:
-        states = np.full((1, self.order), TOO_LONG)
-        for word in self.find(Strings.of(context[-self.order :])):
-            states = self._stepped(states, word).after
-        return states[0]
+        step, state = self.stepper(), bytearray(np.full(self.order, TOO_LONG))
+        for word in self.find(Strings.of(context[-self.order :])).tolist():
+            step(state.copy(), word, state)
+        return np.frombuffer(state, np.int64)

@@ -93,7 +93,7 @@ class Predictor(ABC):
         words: list[str] = []
         needs_ranks = sampling.top_k is not None or sampling.top_p < 1 or sampling.temperature == 0
         while (room := most - len(words)) and EOS not in words[-1:]:
-            history = context + words
+            history = context[-self.order :] + words[-self.order :]
             drawn = [] if needs_ranks else self._draw(history, room, sampling.temperature, state)
             if not drawn:
                 choices, log10, unk = self.predict(history)
