@@ -30,7 +30,7 @@ Matrix = Annotated[NDArray[np.int64], Contiguous("int64", 2)]
 def offsets_of(lengths: np.ndarray | list[int]) -> I64:
     """Where each of these consecutive pieces starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])  # `cumsum` is slower to call
     return offsets
 
 
