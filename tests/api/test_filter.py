@@ -104,6 +104,17 @@ def test_no_shard_takes_files_made_with_other_options_as_done(toy_model):
     assert tallygram.filter(toy_model, "in", "out", max_perplexity=4)[:2] == (0, 2)
 
 
+def test_a_receipt_that_cannot_be_read_is_not_taken_for_none(toy_model):
+    for name in "ab":
+        write_json(f"in/{name}.jsonl")
+    tallygram.filter(toy_model, "in", "out", shard="0/2")
+    (receipt,) = Path("out").glob(".*filtered")
+    receipt.unlink()
+    receipt.mkdir()  # permissions would not stop root
+    with pytest.raises(tallygram.TallygramError, match="cannot read"):
+        tallygram.filter(toy_model, "in", "out", shard="1/2", max_perplexity=4)
+
+
 def test_a_users_file_in_the_folder_is_neither_skipped_nor_replaced(toy_model):
     write_json("in/a.jsonl")
     tallygram.filter(toy_model, "in", "out")

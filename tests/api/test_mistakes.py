@@ -35,6 +35,12 @@ def test_a_files_name_is_not_silently_scored(toy_model):
         toy_model.perplexity(Path("a.txt"))
 
 
+def test_work_that_cannot_go_to_a_cluster_says_so(toy_store):
+    for call in toy_store.build, toy_store.prepare:
+        with pytest.raises(TypeError, match="scheduler"):
+            call(scheduler="tcp://127.0.0.1:8786")
+
+
 def test_numpy_numbers_serve_as_options():
     two = np.int64(2)
     store = tallygram.count_texts([TOY], order=two, min_count=two, workers=two)

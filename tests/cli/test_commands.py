@@ -8,6 +8,7 @@ import pty
 import subprocess
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import tallygram
@@ -69,6 +70,17 @@ def test_words_stay_text_in_a_spreadsheet_and_on_a_terminal():
     rows = list(module("openpyxl").load_workbook("a.xlsx").active)
     assert {(row[0].data_type, row[1].data_type) for row in rows[1:]} == {("s", "n")}
     assert {row[0].value for row in rows} > set(words[:3])
+
+
+@pytest.mark.parametrize("command", ["lookup", "concordance"])
+def test_an_empty_result_has_the_types_of_a_full_one(command):
+    Path("a.txt").write_text(TOY)
+    tallygram.count("a.txt", "counts", index=True)
+    for word in "Make", "unseen":
+        run(command, "counts", f"{word} *", "-o", f"{word}.parquet")
+    empty, full = pq.read_table("unseen.parquet"), pq.read_table("Make.parquet")
+    assert len(full) > len(empty) == 0 and empty.schema == full.schema
+    assert set(map(str, full.schema.types)) <= {"string", "int64", "double"}
 
 
 def test_trends_as_sparklines_rows_and_a_chart():

@@ -173,6 +173,15 @@ def test_a_filler_has_the_least_count_that_its_extensions_imply(longer):
     assert arpa_rows(holey) == arpa_rows(filled)
 
 
+def test_words_without_unigrams_are_refused_beyond_their_share_of_memory(monkeypatch):
+    Path("a.tsv").write_text("a\t9999\n" + "".join(f"a w{n}\t1\n" for n in range(5000)))
+    store = tallygram.import_counts("a.tsv")
+    assert "w4999" in store.build()
+    monkeypatch.setattr("tallygram.runtime.budget.Budget.usable", 200_000)
+    with pytest.raises(tallygram.TallygramError, match="not in the unigrams"):
+        store.build()
+
+
 def test_tuning_lowers_held_out_perplexity():
     def text(seed, count):
         return as_text([w, f"after-{w}"] * 2 for s in zipf_sentences(seed, count) for w in s)

@@ -6,7 +6,7 @@ import math
 import os
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
@@ -22,6 +22,7 @@ from tallygram.runtime.outputs import check_new_file, new_file
 _BATCH_ROWS = 10_000
 _MARK = "tallygram result"
 _STYLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "json", ".json": "json"}
+_ARROW_TYPES = {str: "string", int: "int64", int | None: "int64", float: "float64"}
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
 
 
@@ -67,16 +68,16 @@ def _is_result(path: str, ending: str, columns: list[str]) -> bool:
 
 
 def deliver_rows(
-    columns: Sequence[str], rows: Any, style: str, output: str | None, force: bool | None
+    columns: dict[str, Any], rows: Any, style: str, output: str | None, force: bool | None
 ) -> None:
-    """`rows` are a list, or a relation of these columns."""
+    """`rows` are a list, or a relation of these columns, which have Python's types."""
     if not isinstance(rows, list):
         deliver(rows, style, output, force)
     elif output in (None, STDIN):
-        print_rows(columns, [rows], style)
+        print_rows(list(columns), [rows], style)
     else:
-        values = [pa.array([row[place] for row in rows]) for place in range(len(columns))]
-        table = pa.Table.from_arrays(values, columns)
+        schema = pa.schema({name: _ARROW_TYPES[kind] for name, kind in columns.items()})
+        table = pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], schema)
         deliver(duckdb.connect().from_arrow(table), style, output, force)
 
 

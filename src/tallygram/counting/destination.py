@@ -1,4 +1,4 @@
-"""An output's name in; out, the folder that a job writes, and the store that it adds to, if any."""
+"""An output's name and a job in; out, the store that the job wrote or added to, published there."""
 
 import shutil
 import tempfile
@@ -68,7 +68,7 @@ def destination_at(
     output: PathLike | None, append: bool = False, /, **running: Unpack[Running]
 ) -> Iterator[Destination]:
     """Locks `output` against other jobs; without one, makes a temporary folder."""
-    resources = Resources.of(**running)
+    resources = Resources.of(Running, **running)
     if output is not None:
         folder = absolute(output)
         with sole_writer(str(job_folder(folder, resources.temp)) if is_remote(folder) else folder):

@@ -22,7 +22,7 @@ from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Source
 from tallygram.text.strings import Strings, as_arrow
 
-_BYTES_PER_TASK, _FILE_BYTES = 4 << 30, 200_000
+_BYTES_PER_TASK, _FILE_BYTES = 4 << 30, 200_000  # even an empty file weighs something
 # Files on an object store are not fetched again just for a checksum; their date stands in.
 _NO_CHECKSUM = -1
 

@@ -1,4 +1,4 @@
-"""The counting job from end to end: text → pieces → runs → tables → a published store."""
+"""The stages of the counting job: text → pieces → runs → a store's tables and manifest."""
 
 import hashlib
 import pickle

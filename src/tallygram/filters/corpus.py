@@ -12,7 +12,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from tallygram.filters.criteria import Criteria
 from tallygram.filters.outputs import check_output
 from tallygram.filters.passes import Passes, digest
 from tallygram.filters.quantiles import Cuts
-from tallygram.runtime.cluster import task_pool
+from tallygram.runtime.cluster import TaskPool, task_pool
 from tallygram.runtime.files import STDIN, absolute, content, display_name, is_remote, status
 from tallygram.runtime.outputs import write_whole
 from tallygram.runtime.progress import Advance, progress_bar
@@ -36,7 +36,6 @@ from tallygram.text.inputs.sources import Source
 _TASK_BYTES, _FILE_BYTES = 64 << 20, 1 << 12
 _REQUESTS_AT_ONCE = 16
 _Pass = Callable[[Passes, list[Copy], int, Advance], Counter[str]]
-_Run = Callable[[str, _Pass, Passes, list[Copy]], Counter[str]]
 
 
 class Filtered(NamedTuple):
@@ -86,7 +85,7 @@ def filter_files(
         else:
             passes = replace(passes, folder=target)
             copies = _unfinished(planned, own, passes, job.force)
-        run = stack.enter_context(_runner(job))
+        run = partial(_run, job, stack.enter_context(task_pool(job)))
         if ranks:
             scored = run("Scoring", Passes.score, passes, _unscored(own, passes))
             if isinstance(cuts := _cuts(planned, passes) if copies else None, int):
@@ -178,24 +177,20 @@ def _cuts(planned: list[Copy], passes: Passes) -> Cuts | int:
     return cuts
 
 
-@contextmanager
-def _runner(job: Resources) -> Iterator[_Run]:
-    with task_pool(job) as pool:
-
-        def run(label: str, work: _Pass, passes: Passes, copies: list[Copy]) -> Counter[str]:
-            with progress_bar(label, None, " documents", job.progress) as advance:
-                if job.is_local:
-                    return work(passes, copies, pool.workers, advance)
-                share = min(sum(map(_weight, copies)) // (4 * pool.workers), _TASK_BYTES)
-                # The number keeps a worker from reusing the model of an earlier job.
-                sent, tally = pickle.dumps((uuid.uuid4(), passes)), Counter[str]()
-                groups, task = grouped(copies, _weight, share), partial(_task, work, sent)
-                for _, done in pool.results((some, partial(task, some)) for some in groups):
-                    tally.update(done)
-                    advance(done["documents"])
-                return tally
-
-        yield run
+def _run(
+    job: Resources, pool: TaskPool, label: str, work: _Pass, passes: Passes, copies: list[Copy]
+) -> Counter[str]:
+    with progress_bar(label, None, " documents", job.progress) as advance:
+        if job.is_local:
+            return work(passes, copies, pool.workers, advance)
+        share = min(sum(map(_weight, copies)) // (4 * pool.workers), _TASK_BYTES)
+        # The number keeps a worker from reusing the model of an earlier job.
+        sent, tally = pickle.dumps((uuid.uuid4(), passes)), Counter[str]()
+        groups, task = grouped(copies, _weight, share), partial(_task, work, sent)
+        for _, done in pool.results((some, partial(task, some)) for some in groups):
+            tally.update(done)
+            advance(done["documents"])
+        return tally
 
 
 def _weight(copy: Copy) -> int:

@@ -25,7 +25,6 @@ _SHARD_NAME = r"\d+-\d+-of-\d+\.gz|totalcounts-\d+"
 
 
 def export_counts(tables: Tables, path: str, resources: Resources) -> None:
-
     if tables.manifest.years and path != STDIN and not os.path.splitext(path)[1]:
         _export_shards(tables, absolute(path), resources)
         return

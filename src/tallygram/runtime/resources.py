@@ -34,8 +34,10 @@ class Resources(NamedTuple):
     executor: Executor | None = None
 
     @classmethod
-    def of(cls, memory: int | str | None = None, workers: int | None = None, **others: Any) -> Self:
-        return cls(Budget.of(memory, workers), **others)
+    def of(cls, known: type = Working, /, **options: Any) -> Self:
+        for name in options.keys() - known.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        return cls(Budget.of(options.pop("memory", None), options.pop("workers", None)), **options)
 
     @property
     def is_local(self) -> bool:

@@ -34,7 +34,8 @@ class Buckets:
             return
         # Each window's requests lie together, each block's after the last one's.
         blocks = space.blocks(self._targets.size)
-        sizes = np.array(list(space.map(self._bucket_sizes, blocks))).reshape(-1, len(windows))
+        by_block = space.map(lambda block: self._windows_of(*block)[1], blocks)
+        sizes = np.array(list(by_block)).reshape(-1, len(windows))
         self._sizes, self._places = sizes, offsets_of(sizes.T.ravel())[:-1].reshape(sizes.T.shape).T
         self._window_bounds = offsets_of(sizes.sum(axis=0))
         stored = [Column(space, column.read(0, 0).dtype) for column in columns]
@@ -77,9 +78,6 @@ class Buckets:
         targets = self._targets.read(start, end).astype(np.int64, copy=False)
         _find_windows(targets, self._starts, windows, sizes)
         return windows, sizes
-
-    def _bucket_sizes(self, block: tuple[int, int]) -> I64:
-        return self._windows_of(*block)[1]
 
     def _order(self, start: int, end: int) -> I64:
         (windows, sizes), order = self._windows_of(start, end), np.empty(end - start, np.int64)

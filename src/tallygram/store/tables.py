@@ -34,7 +34,7 @@ FIRST_KEYS = "tallygram.first_keys"
 PAGE_KEYS = "tallygram.page_keys"
 # The optional file that `tallygram prepare` derives from the tables.
 PREPARED = "prepared.bin"
-WORD_PATTERN = r"[\p{L}\p{N}]"
+WORD_PATTERN = r"[\p{L}\p{N}]"  # a token is a word if it holds a letter or a digit
 # Up to this size a file is checked whole, even if that has to be done again on every run.
 QUICKLY_CHECKED = 4 << 20
 

@@ -1,4 +1,4 @@
-"""Count tables in; the vocabulary and weighted pairs of nearby words out.
+"""Count tables and a vocabulary in; weighted pairs of nearby words out.
 
 Two words `d` apart are the ends of a (d + 1)-gram, so each table gives the pairs at one distance.
 A pair's weight is how often word2vec would expect to train on it in one pass over the text.

@@ -65,7 +65,7 @@ def concordance(
     if style == "table" and not output:  # so that the left context runs up to the phrase
         width = max((text_width(line.left) for line in lines), default=0)
         rows = [r._replace(left=" " * (width - text_width(r.left)) + r.left) for r in lines]
-    deliver_rows(Occurrence._fields, rows, style, output, force)
+    deliver_rows(Occurrence.__annotations__, rows, style, output, force)
     total = amount(lines.total, "occurrences")
     is_all = len(lines) == lines.total
     summarise(f"{total}." if is_all else f"{len(lines):,} of {total}; --top 0 gives all.")

@@ -99,7 +99,7 @@ def lookup(store: str, style: str, output: str | None, force: bool | None, **sea
         rows = Index(store).lookup_rows(**search)
     else:
         rows = tallygram.open(store).lookup_rows(**search, as_list=False)
-    deliver_rows(["ngram", "count", "per_million"], rows, style, output, force)
+    deliver_rows({"ngram": str, "count": int, "per_million": float}, rows, style, output, force)
 
 
 @click.command()
@@ -131,7 +131,7 @@ def trend(
     from tallygram.cli import charts
 
     result = tallygram.open(store).trend(**given(search))
-    columns = ["ngram", "year", "frequency", "count", "per_million"]
+    columns = {"ngram": str, "year": int, "frequency": float, "count": int, "per_million": float}
     if plot:
         charts.plot(result, plot, bool(force))
     if output or by_year or search["bin"] or style != "table":

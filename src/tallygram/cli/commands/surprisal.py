@@ -41,11 +41,8 @@ class _Streamed:
     """What `deliver` asks of a relation. DuckDB would hide the errors that reading raises."""
 
     def __init__(self, batches: Any) -> None:
-        self._batches, self.columns, self.types = (
-            batches,
-            batches.schema.names,
-            batches.schema.types,
-        )
+        self._batches = batches
+        self.columns, self.types = batches.schema.names, batches.schema.types
 
     def iter_rows(self) -> Iterator[Row]:
         return (row for batch in self._batches for row in _rows(batch))

@@ -1,6 +1,6 @@
 """Counts in, finished levels out.
 
-Only three neighbouring orders are held at a time, unless the rows are to be ranked.
+Of whole counts, only three neighbouring orders are held at a time, unless rows are to be ranked.
 """
 
 import math

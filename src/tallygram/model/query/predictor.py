@@ -42,7 +42,7 @@ class Prediction(NamedTuple):
 
 class Predictor(ABC):
     tokenizer: Tokenizer
-    # No word is scored on more than `order - 1` words before it.
+    # Text that is scored in pieces repeats `order - 1` words. Only a network looks further back.
     order: int
     smoothing: str
     uses_bos: bool = True
@@ -93,7 +93,7 @@ class Predictor(ABC):
         words: list[str] = []
         needs_ranks = sampling.top_k is not None or sampling.top_p < 1 or sampling.temperature == 0
         while (room := most - len(words)) and EOS not in words[-1:]:
-            history = context[-self.order :] + words[-self.order :]
+            history = context + words
             drawn = [] if needs_ranks else self._draw(history, room, sampling.temperature, state)
             if not drawn:
                 choices, log10, unk = self.predict(history)

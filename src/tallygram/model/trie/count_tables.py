@@ -114,6 +114,11 @@ def _other_words(tables: Tables, space: Workspace, top: int) -> Strings:
         for order in range(2, top + 1):
             for words in space.map(unknown, tables.table_groups(f"ngrams{order}")):
                 others.add(words)
+                if others.nbytes > space.budget.usable // 3:  # sorting them takes the rest
+                    raise TallygramError(
+                        f"over {others.size:,} words are in longer n-grams but not in the "
+                        "unigrams; import their unigrams too, or give more --memory"
+                    )
     return sort_words(others.words)[0]
 
 

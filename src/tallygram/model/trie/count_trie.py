@@ -1,4 +1,4 @@
-"""A store's Parquet tables in, the levels of a trie of counts out, one order at a time."""
+"""A store's Parquet tables in, the levels of a trie of counts out, from the lowest order up."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

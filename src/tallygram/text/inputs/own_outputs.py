@@ -39,8 +39,9 @@ class Receipt(NamedTuple):
     @classmethod
     def of(cls, path: str) -> "Receipt | None":
         """None if `filter` did not write the file that is there now."""
+        noted = content(hidden(path, "filtered"))
         with suppress(ValueError, TypeError):
-            receipt = cls(*json.loads(content(hidden(path, "filtered"))))
+            receipt = cls(*json.loads(noted))
             if (found := status(path)) and found[0] == receipt.output_bytes:
                 return receipt
         return None
