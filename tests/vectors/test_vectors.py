@@ -12,7 +12,7 @@ import tallygram
 from support import as_text, module, run, zipf_sentences
 from tallygram import TallygramError, vectors
 from tallygram.errors import TallygramWarning
-from tallygram.store.unigrams import commonest_words
+from tallygram.store.unigrams import commonest_words, unigrams
 from tallygram.vectors.alias_table import Urn
 from tallygram.vectors.pairs import Learning, kept_shares, read_pairs
 
@@ -32,7 +32,7 @@ def grid_store():
 
 def pair_weights(store, most):
     tables, weights = store.current.tables, Counter()
-    words, counts = commonest_words(tables, 10_000, ["<s>", "</s>"], 5)
+    words, counts = commonest_words(unigrams(tables), 10_000, ["<s>", "</s>"], 5)
     how = Learning(8, window=3, negative=5, workers=2, random=np.random.default_rng(0))
     pairs = read_pairs(tables, words, kept_shares(counts, 0.01), most, how, lambda rows: None)
     assert len(pairs.keys) <= most

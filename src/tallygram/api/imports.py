@@ -8,6 +8,8 @@ from tallygram.counting.destination import destination_at
 from tallygram.counting.imports.count_files import import_files
 from tallygram.counting.imports.google_books import Estimate, ShardRequest, import_shards
 from tallygram.errors import TallygramError, check_range
+from tallygram.formats.counts.columns import Columns
+from tallygram.formats.counts.files import CountsReader
 from tallygram.formats.google import catalogue
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Running
@@ -21,6 +23,8 @@ def import_counts(
     inputs: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
+    ngram_column: str | int | Sequence[str | int] | None = None,
+    count_column: str | int | None = None,
     tokenizer: str = "whitespace",
     split: str = "lines",
     lowercase: bool = False,
@@ -31,16 +35,18 @@ def import_counts(
     encoding_errors: str = "strict",
     **running: Unpack[Running],
 ) -> Store:
-    """Make a store from SRILM or Web 1T count files, or from CSV, TSV or Parquet tables.
+    """Make a store from SRILM or Web 1T count files, or from CSV, TSV, JSON or Parquet tables.
 
+    A column is given by its name, or by its number from 1. The n-gram may be in several.
     `tokenizer` and `split` are for later queries. With `google`, Google's tags and markers in
     the files are understood.
     """
     min_count = check_range("min-count", min_count, 1)
     paths, for_queries = as_paths(inputs), Tokenizer.named(tokenizer, split, lowercase)
-    decoding = Encoding(encoding, encoding_errors)
+    decoding, columns = Encoding(encoding, encoding_errors), Columns.of(ngram_column, count_column)
+    reader = CountsReader(Tokenizer("whitespace"), decoding, columns=columns)
     with destination_at(output, **running) as to:
-        import_files(to, paths, for_queries, decoding, vocabulary, words_only, min_count)
+        import_files(to, paths, for_queries, reader, vocabulary, words_only, min_count)
         return Store(to.folder, to.temporary)
 
 

@@ -1,5 +1,6 @@
 """`Model`: scoring, prediction and generation, the same for every kind of model."""
 
+import math
 import os
 import random
 from collections.abc import Callable, Iterable
@@ -12,6 +13,14 @@ import numpy as np
 
 from tallygram.errors import TallygramError, check_choice, check_range, warn
 from tallygram.model.query import completion, evaluation
+from tallygram.model.query.blanks import (
+    Blank,
+    Filling,
+    best_candidates,
+    best_words,
+    listed_candidates,
+)
+from tallygram.model.query.contexts import context_tokens, scored_texts
 from tallygram.model.query.draws import Sampling
 from tallygram.model.query.evaluation import Evaluation
 from tallygram.model.query.line_scores import warn_if_unknown
@@ -62,16 +71,23 @@ class Model:
             raise TallygramError("the model is closed")
         return self._predictor
 
-    def score(self, text: str, bos: bool = True, eos: bool = True) -> float:
-        """The log10 probability of the text as one sequence."""
+    def score(self, text: str, bos: bool = True, eos: bool = True, context: str = "") -> float:
+        """The log10 probability of the text as one sequence, or as going on from `context`."""
+        if context:
+            return math.fsum(self.token_scores(text, bos, eos, context)[0])
         try:
             encoded = self._encode(text)
         except (TypeError, AttributeError, UnicodeEncodeError) as error:
             raise not_text(error) from None
         return self._score_text(encoded, bos, eos)
 
-    def token_scores(self, text: str, bos: bool = True, eos: bool = True) -> TokenLists:
+    def token_scores(
+        self, text: str, bos: bool = True, eos: bool = True, context: str = ""
+    ) -> TokenLists:
         """`full_scores` as three lists."""
+        if context:
+            _, scores = scored_texts(self.predictor, Strings.of([text]), bos, eos, context)
+            return scores.lists(bos and self.predictor.uses_bos)
         try:
             encoded = self._encode(text)
         except (TypeError, AttributeError, UnicodeEncodeError) as error:
@@ -87,14 +103,19 @@ class Model:
         return self.predictor.token_scorer()
 
     def score_batch(
-        self, texts: Iterable[str], workers: int | None = None, bos: bool = True, eos: bool = True
+        self,
+        texts: Iterable[str],
+        workers: int | None = None,
+        bos: bool = True,
+        eos: bool = True,
+        context: str = "",
     ) -> F64:
         """`score` for each text of a list, an iterable or an Arrow column. A null scores NaN."""
         predictor = self.predictor
 
         def score(batch: tuple[Strings, np.ndarray | None]) -> F64:
             strings, nulls = batch
-            scores = predictor.score(self.tokenizer.tokenize_each(strings), bos, eos)
+            _, scores = scored_texts(predictor, strings, bos, eos, context)
             sums = evaluation.totals(scores.log10, scores.bounds, np.float64)
             return sums if nulls is None else np.where(nulls, np.nan, sums)
 
@@ -118,17 +139,24 @@ class Model:
         batches = tokens_of_ids(sequences, self.tokenizer)
         return np.concatenate([np.empty(0), *parallel_map(score, batches, worker_count(workers))])
 
-    def full_scores(self, text: str, bos: bool = True, eos: bool = True) -> list[TokenScore]:
+    def full_scores(
+        self, text: str, bos: bool = True, eos: bool = True, context: str = ""
+    ) -> list[TokenScore]:
         """For each token and </s>: its log10, the length of the n-gram matched, and if unknown."""
-        rows = zip(*self.token_scores(text, bos, eos), strict=True)
+        rows = zip(*self.token_scores(text, bos, eos, context), strict=True)
         return list(map(tuple.__new__, repeat(TokenScore), rows))  # skips a Python constructor
 
-    def explain(self, text: str, bos: bool = True, eos: bool = True) -> list[dict[str, Any]]:
+    def explain(
+        self, text: str, bos: bool = True, eos: bool = True, context: str = ""
+    ) -> list[dict[str, Any]]:
         """`full_scores` with each token, the n-gram that matched and the back-offs paid."""
         predictor, details = self.predictor, []
         history = [BOS] if bos and predictor.uses_bos else []
-        tokens = [*self.tokenizer.tokenize(text), EOS]
-        for token, score in zip(tokens, self.full_scores(text, bos, eos), strict=False):
+        given = context_tokens(self.tokenizer, context)[-self.order :] if context else []
+        history += [token if predictor.knows(token) else UNK for token in given]
+        tokens, scores = scored_texts(predictor, Strings.of([text]), bos, eos, context)
+        rows = map(TokenScore, *scores.lists(bos and predictor.uses_bos))
+        for token, score in zip([*tokens.words.tolist(), EOS], rows, strict=False):
             paid = predictor.explain(history, score.matched)
             history = [*history[-self.order :], UNK if score.oov else token]
             details.append(
@@ -227,6 +255,29 @@ class Model:
     ) -> list[tuple[str, float]]:
         """The likeliest next tokens with their probabilities; all that can follow if no `top`."""
         return completion.next_words(self.predictor, context, top, bos, starts_with)
+
+    def fill(
+        self,
+        text: str,
+        top: int | None = 10,
+        *,
+        starts_with: str = "",
+        candidates: str | Iterable[str] | None = None,
+        words_only: bool = False,
+        bos: bool = True,
+        eos: bool = True,
+    ) -> list[Filling]:
+        """The tokens for the * in the text, by the probability of the whole; all if no `top`.
+
+        With `candidates` it ranks only those, which may be phrases.
+        """
+        blank = Blank.of(text, self.tokenizer, bos, eos)
+        if candidates is None:
+            return best_words(self.predictor, blank, top, starts_with, words_only)
+        if words_only:
+            raise TallygramError("give either --candidates or --words-only, not both")
+        listed = listed_candidates(candidates)
+        return best_candidates(self.predictor, blank, listed, top, starts_with)
 
     def token_text(self, token: str) -> str:
         """A subword piece as the text that it adds, so " a" for Ġa. Any other token is itself."""

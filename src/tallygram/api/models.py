@@ -20,8 +20,8 @@ from tallygram.runtime.resources import Working
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from tallygram.api.store_handle import StoreHandle
     from tallygram.builds.output import ModelOutput
-    from tallygram.store.handle import StoreHandle
 
 _SLOW_SECONDS = 2
 _QUICKLY_COMPILED = 10_000_000
@@ -63,13 +63,15 @@ def load(path: PathLike, **options: Any) -> Model:
         return _as_built(Model(binary, full, reopen), options)
     command, started = f"tallygram build {name} -o model.tgm", time.monotonic()
     if kind.opens_as_store:
-        from tallygram.store.handle import StoreHandle
+        from tallygram.api.store_handle import StoreHandle
 
         store = StoreHandle(full)
         size = sum(store.info()["ngrams"][: options.get("order")])
         is_plain = options.keys() <= {"smoothing", "order", *OPTIONS}
         is_direct = is_plain and chosen(options.get("smoothing", DEFAULT.name)).is_direct
-        if is_direct and size > _QUICKLY_COMPILED:
+        # Compiling beats look-ups in Parquet, but would give fillers counts that look-ups lack.
+        is_quicker_compiled = not store.current.index.is_prepared and size <= _QUICKLY_COMPILED
+        if is_direct and not (is_quicker_compiled and store.manifest.closed):
             return direct_model(store, **options)
         if size > MOST_COMPILED_ON_THE_SPOT:
             raise TallygramError(
@@ -108,7 +110,8 @@ def direct_model(
     from tallygram.builds.from_counts import direct_predictor
 
     reopen = partial(direct_model, store, smoothing, order, **options)
-    return Model(direct_predictor(store, smoothing, order, options), store.path, reopen)
+    predictor = direct_predictor(lambda: store.current.index, smoothing, order, options)
+    return Model(predictor, store.path, reopen)
 
 
 def build(
@@ -168,7 +171,8 @@ def build(
     limits = SizeLimits.of(max_size, max_ngrams, prune_entropy)
     target = ModelOutput(output, limits, quantize, **options)
     tokenizing = tokenizer, split, lowercase, language
-    return _written(built(source, recipe, tokenizing, encoding, target), target)
+    found = source if isinstance(source, str | os.PathLike) else source.current.tables
+    return _written(built(found, recipe, tokenizing, encoding, target), target)
 
 
 def mix(

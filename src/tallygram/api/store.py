@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
+from tallygram.api.store_handle import Search, StoreHandle
 from tallygram.errors import TallygramError
 from tallygram.model.smoothing.registry import ALPHA
 from tallygram.runtime.arrays import I64
 from tallygram.runtime.budget import worker_count
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.resources import Resources, Working
-from tallygram.store.finder import Finder
-from tallygram.store.handle import Search, StoreHandle
 from tallygram.store.queries import Query, named_query
 from tallygram.store.selection import documents_where
-from tallygram.store.tables import PREPARED, Tables, across_swaps
+from tallygram.store.tables import across_swaps
 from tallygram.text.phrase_batches import batch_counts
 
 if TYPE_CHECKING:
@@ -40,14 +39,6 @@ def _across_swaps(method: _Method) -> _Method:
 
 class Store(StoreHandle):
     """A folder of counts. Get one from `tallygram.open` or `tallygram.count`."""
-
-    @staticmethod
-    def _finder_of(tables: Tables) -> Finder:
-        if not os.path.lexists(f"{tables.folder}/{PREPARED}"):  # spares the imports
-            return StoreHandle._finder_of(tables)
-        from tallygram.model.prepared.finder import finder_of
-
-        return finder_of(tables)
 
     def prepare(self, **options: Unpack[Working]) -> None:
         """Add a mapped file that makes look-ups far quicker. With `force`, even if it has one."""

@@ -7,31 +7,31 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from tallygram.builds.options import closed_words, recipe_of
 from tallygram.builds.output import ModelOutput
-from tallygram.errors import TallygramError, warn
+from tallygram.errors import TallygramError, collecting_warnings, warn
 from tallygram.model.build.estimation import Estimation, Recipe
-from tallygram.model.file.writer import Draft
+from tallygram.model.file.writer import Draft, scratch_model
+from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.direct import DirectModel
+from tallygram.model.query.evaluation import sequence_sums
 from tallygram.model.query.predictor import Predictor
 from tallygram.model.smoothing.registry import METHODS
 from tallygram.model.trie.count_trie import CountTrie
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import I32
-from tallygram.runtime.files import PathLike, display_name
-from tallygram.runtime.progress import progress_bar
+from tallygram.runtime.columns import Workspace
+from tallygram.runtime.files import display_name
+from tallygram.runtime.progress import Advance, progress_bar
 from tallygram.runtime.resources import Resources
 from tallygram.store.coverage import missing
-from tallygram.store.handle import StoreHandle
+from tallygram.store.finder import Finder
 from tallygram.store.manifest import Manifest
 from tallygram.store.tables import Tables
-from tallygram.store.unigrams import commonest_words
+from tallygram.store.unigrams import commonest_words, unigrams
 from tallygram.text.held_out import held_out_tokens
 from tallygram.text.inputs.word_lists import read_word_list
-from tallygram.text.markers import NO_MARKER, marked
 from tallygram.text.strings import Strings
+from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import BOS, EOS, UNK
 
@@ -70,30 +70,33 @@ def estimate(
             from tallygram.counting.closed_vocabulary import closed_counts
 
             if isinstance(closed, int):
-                closed, _ = commonest_words(tables, closed, [BOS, EOS, UNK])
+                closed, _ = commonest_words(unigrams(tables), closed, [BOS, EOS, UNK])
             tables = derived(partial(closed_counts, tables, closed, order), scratch())
         trie = CountTrie(tables, space, order)
         promised = Strings.of([]) if closed is None else closed
         if tokenizer.definition and closed is None and recipe.vocabulary is None:
             promised = tokenizer.pieces.listed
-        held_out = None if tune is None else _held_out(tune, tokenizer, trie)
-        estimation = Estimation(trie, recipe, held_out, promised)
+        held_out = None if tune is None else list(held_out_tokens(tune, tokenizer))
+        estimation = Estimation(trie, recipe, promised)
         sizes = [tables.manifest.rows(f"ngrams{n}") for n in range(1, order + 1)]
         levels = _with_progress(estimation.levels(), sizes, progress)
         draft = Draft(estimation.vocabulary, levels, tokenizer, estimation.description)
+        if held_out is not None:
+            with progress_bar("Tuning", None, " trials", progress) as advance:
+                estimation.tune(partial(_held_out_loss, space, draft, held_out, advance))
         return output.write(draft, estimation)
 
 
 def direct_predictor(
-    store: StoreHandle, smoothing: str, order: int | None, options: dict[str, Any]
+    current: Callable[[], Finder], smoothing: str, order: int | None, options: dict[str, Any]
 ) -> DirectModel:
     recipe = recipe_of(smoothing=smoothing, order=order, **options)
     if not recipe.method.is_direct:
         raise TallygramError(
             f"{recipe.method.label} cannot be answered from look-ups; build a model"
         )
-    check_orders(store.current.tables, order or store.order)
-    return DirectModel(lambda: store.current.index, smoothing, order or store.order, recipe.options)
+    check_orders(tables := current().tables, order := order or tables.manifest.order)
+    return DirectModel(current, smoothing, order, recipe.options)
 
 
 def check_orders(tables: Tables, order: int) -> None:
@@ -126,10 +129,14 @@ def _derived(resources: Resources, stages: Callable[..., Manifest], scratch: str
     return Tables.open(folder)
 
 
-def _held_out(path: PathLike, tokenizer: Tokenizer, trie: CountTrie) -> I32:
-    markers = (trie.bos, trie.eos) if trie.tables.manifest.markers else (NO_MARKER, NO_MARKER)
-    streams = [
-        marked(trie.vocabulary.find(words, trie.unk), bounds, *markers).ids
-        for words, bounds in held_out_tokens(path, tokenizer)
-    ]
-    return np.concatenate([np.empty(0, np.int32), *streams])
+def _held_out_loss(
+    space: Workspace, draft: Draft, texts: list[Tokens], advance: Advance, levels: Iterator[Scored]
+) -> float:
+    """Unknown words are not fitted to."""
+    with collecting_warnings():
+        model = CompiledModel(scratch_model(space, draft._replace(levels=levels)))
+    sums = [sequence_sums(model.score(text, True, True), model.uses_bos) for text in texts]
+    if sum(len(text.words) for text in texts) == sum(each.oov.sum() for each in sums):
+        raise TallygramError("the text to tune on has no words that the counts know")
+    advance(1)
+    return -sum(each.known_log10.sum() for each in sums)

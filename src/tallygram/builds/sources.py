@@ -13,12 +13,11 @@ from tallygram.kinds import Kind, kind_of
 from tallygram.model.build.estimation import Recipe
 from tallygram.model.query.predictor import Predictor
 from tallygram.runtime.files import PathLike, absolute
-from tallygram.store.handle import StoreHandle
 from tallygram.store.tables import Tables
 
 
 def built(
-    source: StoreHandle | PathLike,
+    source: Tables | PathLike,
     recipe: Recipe,
     tokenizing: Sequence[Any],
     encoding: str,
@@ -26,9 +25,9 @@ def built(
 ) -> Predictor:
     """`tokenizing` is the tokenizer, split, lowercase and language; None keeps the source's."""
     output.check_holds(recipe.smoothing)
-    path = source.path if isinstance(source, StoreHandle) else os.fspath(source)
-    if (kind := kind_of(absolute(path))).opens_as_store or isinstance(source, StoreHandle):
-        tables = source.current.tables if isinstance(source, StoreHandle) else Tables.open(path)
+    path = source.folder if isinstance(source, Tables) else os.fspath(source)
+    if (kind := kind_of(absolute(path))).opens_as_store or isinstance(source, Tables):
+        tables = source if isinstance(source, Tables) else Tables.open(path)
         tokenizer = tables.manifest.tokenizer.changed(*tokenizing)
         output.check_carries(tokenizer)
         return estimate(tables, recipe, tokenizer, output)

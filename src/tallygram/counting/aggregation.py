@@ -42,9 +42,14 @@ class Aggregated:
     files: list[TableFile]
     sums: dict[str, int]
     totals: dict[str, int]
-    has_markers: bool
+    markers: list[str]
+    cut_rows: int
     year_totals: list[list[int]]
     year_words: list[list[int]]
+
+    @property
+    def has_markers(self) -> bool:
+        return len(self.markers) == 2
 
     @property
     def years(self) -> list[int] | None:
@@ -82,7 +87,8 @@ def gathered(results: list[Written], output: Output) -> Aggregated:
         sums.update(result["sums"])
         totals.update(result["totals"])
     files.sort(key=lambda file: (len(file.table), file.path))
-    has_markers = len({marker for result in results for marker in result["markers"]}) == 2
+    markers = sorted({marker for result in results for marker in result["markers"]})
+    cut_rows = sum(result["cut_rows"] for result in results)
     by_year: Counter[tuple[int, int]] = Counter()
     for order, year, count in (line for result in results for line in result["year_totals"]):
         by_year[order, year] += count
@@ -93,7 +99,7 @@ def gathered(results: list[Written], output: Output) -> Aggregated:
     ]
     year_words = [[year, by_year[WORDS, year]] for n, year, _, _ in year_totals if n == 1]
     return Aggregated(
-        files, dict(sorted(sums.items())), dict(totals), has_markers, year_totals, year_words
+        files, dict(sorted(sums.items())), dict(totals), markers, cut_rows, year_totals, year_words
     )
 
 

@@ -29,7 +29,7 @@ from tallygram.store.commit import discard_generation
 
 _Result = TypeVar("_Result")
 # Of the tasks and their files. Work that another version left is not carried on.
-_VERSION = 4
+_VERSION = 5
 
 
 @dataclass(frozen=True)

@@ -46,13 +46,14 @@ class Written(TypedDict):
     sums: dict[str, int]
     totals: dict[str, int]
     markers: list[str]  # those among the rows' words
+    cut_rows: int
     # Lines of (order, year, count).
     year_totals: list[list[int]]
 
 
 def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written:
     """Range 0 writes its files even if they are empty, so that every table has one."""
-    written = Written(files=[], sums={}, totals={}, markers=[], year_totals=[])
+    written = Written(files=[], sums={}, totals={}, markers=[], cut_rows=0, year_totals=[])
 
     def write(name: str, rows: Rows, **columns: Any) -> None:
         if len(rows) or number == 0:
@@ -74,6 +75,7 @@ def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written
             is_kept = ngrams.counts >= output.min_count
             if order == 1:
                 is_kept |= np.isin(ngrams.ids(0), [bos, eos])
+            written["cut_rows"] += len(ngrams) - int(np.count_nonzero(is_kept))
             if rows.parts:
                 rows = rows.where(is_kept[rows.ngram_numbers()])
             ngrams = ngrams.where(is_kept)

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 from fastapi import HTTPException
 
 from tallygram.api.store import Store
+from tallygram.api.store_handle import Generation
 from tallygram.errors import TallygramError
 from tallygram.service.lanes import Errand
 from tallygram.service.limits import LIMITS
-from tallygram.store.handle import Generation
 from tallygram.store.sql import plain_errors
 
 _known: WeakKeyDictionary[Generation, list[dict[str, Any]]] = WeakKeyDictionary()

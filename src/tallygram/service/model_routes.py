@@ -1,15 +1,17 @@
-"""The routes that use a model: score, next and generate."""
+"""The routes that use a model: score, next, fill and generate."""
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 
 from tallygram.api.model import Model
+from tallygram.model.query.blanks import listed_candidates
 from tallygram.model.query.line_scores import score_rows, warn_if_unknown
 from tallygram.service import requests, results
 from tallygram.service.bodies import BodyRoute
 from tallygram.service.catalog import Catalog
 from tallygram.service.lanes import Errand, Lane
+from tallygram.service.limits import LIMITS
 from tallygram.service.replies import results_reply, rows_to_fetch, within_limit
 from tallygram.text.strings import Strings
 from tallygram.text.token_stream import sequences_of
@@ -30,7 +32,7 @@ def add_model_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
         """The log10 probability of each text, with its numbers of tokens and unknown tokens."""
         offer = catalog.offer(body.model, body.smoothing, body.order)
         is_small = len(body.texts) <= _FEW_TEXTS and sum(map(len, body.texts)) <= _FEW_CHARACTERS
-        if offer.is_mapped and is_small and not (body.words or body.split):
+        if offer.is_mapped and is_small and not (body.words or body.split or body.context):
             scores = (offer.model.token_scores(text, body.bos, body.eos) for text in body.texts)
             rows = [{"log10": sum(s, 0.0), "tokens": len(s), "oov": sum(u)} for s, _, u in scores]
             return _scores_reply(offer.model, rows)
@@ -55,16 +57,24 @@ def add_model_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
         offer = catalog.offer(query.model, query.smoothing, query.order)
         return await lanes[offer.is_mapped].run(lambda _: _suggestions(offer.model, query))
 
+    @router.get("/api/fill", response_model=results.Fillings)
+    async def fill(query: Annotated[requests.Fill, Query()]) -> Response:
+        """The words for a text's blank, by the probability of the whole."""
+        offer = catalog.offer(query.model, query.smoothing, query.order)
+        return await lanes[offer.is_mapped].run(lambda _: _fillings(offer.model, query))
+
 
 def _scores(model: Model, body: requests.Score, job: Errand) -> Response:
     if not body.split:
-        return _scores_reply(model, _sequence_rows(model, body.texts, body, job))
+        return _scores_reply(model, _sequence_rows(model, body.texts, body.context, body, job))
     rows = []
     for text in body.texts:
         job.check()
         sequences = sequences_of(text, model.tokenizer)
         counted = [one for one in sequences if one.strip() or model.tokenizer.keeps_blank_lines]
-        parts = _sequence_rows(model, counted, body, job)
+        going_on = 1 if body.context else 0  # the later sequences start afresh
+        parts = _sequence_rows(model, counted[:going_on], body.context, body, job)
+        parts += _sequence_rows(model, counted[going_on:], "", body, job)
         row = {name: sum(part[name] for part in parts) for name in ("log10", "tokens", "oov")}
         words = [word for part in parts for word in part.get("words", [])]
         rows.append(row | {"words": words} if body.words else row)
@@ -72,19 +82,18 @@ def _scores(model: Model, body: requests.Score, job: Errand) -> Response:
 
 
 def _sequence_rows(
-    model: Model, texts: list[str], body: requests.Score, job: Errand
+    model: Model, texts: list[str], context: str, body: requests.Score, job: Errand
 ) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     for start in range(0, len(texts), _SLICE_TEXTS):
         job.check()
-        columns = score_rows(
-            model.predictor, Strings.of(texts[start : start + _SLICE_TEXTS]), body.bos, body.eos
-        )
+        lines = Strings.of(texts[start : start + _SLICE_TEXTS])
+        columns = score_rows(model.predictor, lines, body.bos, body.eos, context)
         rows += [{"log10": log10, "tokens": count, "oov": oov} for log10, count, oov in columns]
     if body.words:
         for row, text in zip(rows, texts, strict=True):
             job.check()
-            row["words"] = model.explain(text, body.bos, body.eos)
+            row["words"] = model.explain(text, body.bos, body.eos, context)
     return rows
 
 
@@ -108,6 +117,15 @@ def _suggestions(model: Model, query: requests.Next) -> Response:
             {"word": word, "probability": probability, "append": append, "space_after": space}
         )
     return results_reply(rows)
+
+
+def _fillings(model: Model, query: requests.Fill) -> Response:
+    listed = [each for given in query.candidates for each in listed_candidates(given)]
+    if len(listed) > LIMITS.results:
+        raise HTTPException(422, f"up to {LIMITS.results:,} candidates can be ranked at once")
+    options = query.model_dump(include={"starts_with", "words_only", "bos", "eos"})
+    found = model.fill(query.text, rows_to_fetch(query.top), candidates=listed or None, **options)
+    return results_reply([row._asdict() for row in within_limit(found)])
 
 
 def _ends_sentence(model: Model, text: str, bos: bool) -> bool:

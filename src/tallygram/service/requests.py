@@ -12,6 +12,7 @@ Top = Annotated[
     int, Field(ge=0, le=LIMITS.results, description="How many results. 0 is all, up to the limit.")
 ]
 Bos = Annotated[bool, Field(description="Whether the text starts a sentence.")]
+Eos = Annotated[bool, Field(description="Whether to score the end of the sentence.")]
 Format = Literal["json", "csv"]
 IgnoreCase = Annotated[bool, Field(description="Match any letter case.")]
 Where = Annotated[Phrase | None, Field(description="Only some texts, as in author=Hardy.")]
@@ -99,9 +100,10 @@ class Score(ModelChoice):
         max_length=LIMITS.batch, description="Each is one sequence, unless split."
     )
     split: bool = Field(False, description="Cut each text as the model's own text was cut.")
+    context: Phrase = Field("", description="Score each text as going on from this.")
     words: bool = Field(False, description="Add each token's detail.")
     bos: Bos = True
-    eos: bool = Field(True, description="Whether to score the end of the sentence.")
+    eos: Eos = True
 
     @model_validator(mode="after")
     def _limit_detail(self) -> Self:
@@ -119,6 +121,18 @@ class Next(ModelChoice):
     starts_with: Phrase = Field("", description="Only words that begin so.")
     run_on: bool = Field(False, description="After a sentence's end, give the next one's start.")
     bos: Bos = True
+
+
+class Fill(ModelChoice):
+    text: Phrase = Field(description="With one * for the blank.", examples=["It was * late."])
+    top: Top = 10
+    starts_with: Phrase = Field("", description="Only words that begin so.")
+    candidates: list[Phrase] = Field(
+        [], description="Rank only these words or phrases, with commas between."
+    )
+    words_only: bool = Field(False, description="Leave out punctuation.")
+    bos: Bos = True
+    eos: Eos = True
 
 
 class Generate(ModelChoice):

@@ -126,6 +126,16 @@ class Suggestions(_Reply):
     results: list[Suggestion]
 
 
+class Filling(BaseModel):
+    word: str
+    probability: float = Field(description="Its share among all the candidates.")
+    log10: Log10
+
+
+class Fillings(_Reply):
+    results: list[Filling]
+
+
 class Sentence(BaseModel):
     text: str
 

@@ -1,7 +1,7 @@
 """What look-ups, counts and direct models ask of a store, from Parquet or a prepared file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,10 @@ class Finder(ABC):
     @abstractmethod
     def continuations(self, prefix: Sequence[str], suffix: Sequence[str] = ()) -> Continuations:
         """The words seen after `prefix`, and before `suffix`."""
+
+    @abstractmethod
+    def unigrams(self) -> Iterator[tuple[Strings, I64]]:
+        """The words in byte order with their counts, in batches."""
 
     def count(self, tokens: Sequence[str]) -> int:
         return int(self.counts(Strings.of(tokens), np.zeros(1, np.int64), len(tokens))[0])

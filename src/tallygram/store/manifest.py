@@ -74,7 +74,7 @@ class Manifest:
     whole: bool
     # Every row's prefix and suffix have rows too, with counts at least as large.
     closed: bool
-    markers: bool
+    markers: bool  # whether it has both
     min_count: int
     # The sum of each count table, for `verify`.
     sums: dict[str, int]
@@ -93,6 +93,14 @@ class Manifest:
     # Lines of year and words, for text, taken before any cut.
     year_words: list[list[int]] = field(default_factory=list, repr=False)
     division: Division | None = None
+
+    def uses(self, marker: str) -> bool:
+        return self.markers or marker in self.sources.get("markers", ())
+
+    @property
+    def orders_disagree(self) -> bool:
+        """Whether its import found an n-gram that is outweighed by those that extend it."""
+        return "disagreement" in self.sources
 
     @property
     def parts(self) -> str | None:

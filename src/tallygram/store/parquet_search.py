@@ -9,7 +9,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ from tallygram.runtime.tasks import parallel_each
 from tallygram.store.finder import Continuations, Finder
 from tallygram.store.manifest import TableFile
 from tallygram.store.parquet_pages import PagedGroup, PageError, ReadAt
-from tallygram.store.tables import PAGE_KEYS, Tables
+from tallygram.store.tables import PAGE_KEYS, Tables, word_columns
+from tallygram.store.unigrams import unigrams
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import compare
 
@@ -129,8 +130,12 @@ class NgramFinder(Finder):
         parallel_each(answer, by_group(), workers)
         return counts
 
+    def unigrams(self) -> Iterator[tuple[Strings, I64]]:
+        return unigrams(self.tables)
+
     def continuations(self, prefix: Sequence[str], suffix: Sequence[str] = ()) -> Continuations:
-        assert not suffix
+        if suffix:
+            return _joined(list(self._scanned(list(prefix), list(suffix))))
         order, key = len(prefix) + 1, Strings.of([*prefix, ""])
         files, first_keys = self._files(order)
         parts = []
@@ -144,11 +149,23 @@ class NgramFinder(Finder):
                     pieces.append(ngrams.ids.reshape(-1, order + 1)[slice(*ngrams.beginning(key))])
                 ids, codes = (np.concatenate([piece[:, c] for piece in pieces]) for c in (-2, -1))
                 parts.append(Continuations(group.paged.words, ids, group.paged.counts[codes]))
-        if len(parts) == 1:
-            return parts[0]
-        words = Strings.joined([Strings.of([]), *(part.words.take(part.ids) for part in parts)])
-        counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
-        return Continuations(words, np.arange(len(words), dtype=np.int32), counts)
+        return _joined(parts)
+
+    def _scanned(self, prefix: list[str], suffix: list[str]) -> Iterator[Continuations]:
+        """Rows with the same ending lie apart, so this reads all that begin with `prefix`."""
+        order, gap = len(prefix) + len(suffix) + 1, len(prefix)
+        for file in self.tables.files_with(f"ngrams{order}", prefix):
+            for group, following in pairwise([*self.tables.groups(file), None]):
+                assert group is not None
+                last = following.first if following else file.last
+                if not group.first[:gap] <= prefix <= last[:gap]:
+                    continue
+                columns, (counts,) = self.tables.read(group, word_columns(order))
+                between, fits = columns.pop(gap), np.ones(group.rows, bool)
+                for (words, indices), word in zip(columns, prefix + suffix, strict=True):
+                    fits &= indices == words.index(word)
+                words = between.words.take(between.indices[fits])
+                yield Continuations(words, np.arange(len(words), dtype=np.int32), counts[fits])
 
     def _files(self, order: int) -> tuple[list[TableFile], SortedNgrams]:
         if order not in self._listed:
@@ -205,6 +222,14 @@ class NgramFinder(Finder):
             while self._held > CACHE_BYTES:
                 self._held -= self._cache.popitem(last=False)[1].nbytes
         return value
+
+
+def _joined(parts: list[Continuations]) -> Continuations:
+    if len(parts) == 1:
+        return parts[0]
+    words = Strings.joined([Strings.of([]), *(part.words.take(part.ids) for part in parts)])
+    counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+    return Continuations(words, np.arange(len(words), dtype=np.int32), counts)
 
 
 def listed_blocks(tables: Tables, file: TableFile) -> list[tuple[RowBlock, list[str]]]:

@@ -1,6 +1,6 @@
 """A store's tables in; out, its words with their counts: all of them, or the commonest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,12 +18,12 @@ def unigrams(tables: Tables) -> Iterator[tuple[Strings, I64]]:
 
 
 def commonest_words(
-    tables: Tables, most: int, but: Sequence[str], least: int = 0
+    batches: Iterable[tuple[Strings, I64]], most: int, but: Sequence[str], least: int = 0
 ) -> tuple[Strings, I64]:
     """In byte order, with counts of `least` or more. Of words that tie, the first win."""
     words, counts = Strings.of([]), np.empty(0, np.int64)
     barred = Vocabulary.of(Strings.of(but))
-    for more_words, more in unigrams(tables):
+    for more_words, more in batches:
         rows = np.flatnonzero((barred.find(more_words) == MISSING) & (more >= least))
         words = Strings.joined([words, more_words.take(rows)])
         counts = np.append(counts, more[rows])

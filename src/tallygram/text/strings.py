@@ -85,7 +85,16 @@ class Strings:
 
     def starting_with(self, prefix: str) -> I64:
         wanted = Strings.of([prefix]).data
-        indices = np.flatnonzero(np.diff(self.offsets) >= len(wanted))
+        return self._beginning(wanted, np.diff(self.offsets) >= len(wanted))
+
+    def index(self, text: str) -> int:
+        """The first place of this string, or -1."""
+        wanted = Strings.of([text]).data
+        places = self._beginning(wanted, np.diff(self.offsets) == len(wanted))
+        return int(places[0]) if len(places) else -1
+
+    def _beginning(self, wanted: U8, is_tried: np.ndarray) -> I64:
+        indices = np.flatnonzero(is_tried)
         for position, byte in enumerate(wanted):
             indices = indices[self.data.take(self.offsets[indices] + position, mode="clip") == byte]
         return indices

@@ -11,7 +11,7 @@ from tallygram.runtime.budget import Budget
 from tallygram.runtime.files import PathLike, absolute, display_name
 from tallygram.runtime.progress import progress_bar
 from tallygram.store.tables import Tables
-from tallygram.store.unigrams import commonest_words
+from tallygram.store.unigrams import commonest_words, unigrams
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS
 from tallygram.vectors import skip_gram, word2vec
@@ -112,7 +112,7 @@ def _vocabulary(
     if max_words is not None:
         check_range("max-words", max_words, 1)
     most = min(max_words or room + 1, room + 1)
-    words, counts = commonest_words(tables, most, [BOS, EOS], min_count)
+    words, counts = commonest_words(unigrams(tables), most, [BOS, EOS], min_count)
     if len(words) > room:
         raise TallygramError(
             f"there is memory for the vectors of {room:,} words, but more occur {min_count} times; "

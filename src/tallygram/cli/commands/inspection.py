@@ -34,6 +34,8 @@ def _readable(value: Any) -> str:
     if isinstance(value, list | tuple):
         separator = " / " if any(isinstance(item, list) for item in value) else "  "
         return separator.join(map(_readable, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{_readable(item)} {name}" for name, item in value.items())
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):

@@ -73,15 +73,18 @@ _selecting = options.group(
 @import_.command("counts")
 @click.argument("inputs", metavar="FILE...", nargs=-1, required=True)
 @_selecting
+@click.option("--ngram-column", metavar="NAME", help="Or a number from 1, or several: 1,2,3.")
+@click.option("--count-column", metavar="NAME", help="Or a number from 1.")
 @click.option("--tokenizer", metavar="NAME", help="For later queries. Default: whitespace.")
 @options.choice("--split", options.SPLITS, "For later queries. Default: lines.")
 @options.encoding
 @options.resources
 @options.cluster
 def _counts(**settings: Any) -> None:
-    """Import SRILM or Web 1T files, or CSV, TSV or Parquet tables.
+    """Import SRILM or Web 1T files, or CSV, TSV, JSON or Parquet tables.
 
-    A table needs a count column, and either ngram or w1, w2, ...
+    Unless columns are named, a table has just an n-gram and a count, or a header with count and
+    either ngram or w1, w2, ... An n-gram may be a list of tokens.
     """
     _make(tallygram.import_counts, settings)
 
@@ -144,6 +147,9 @@ def _make(call: Callable[..., Any], settings: dict[str, Any]) -> None:
         f"{' from ' * bool(held)}{', '.join(held)} "
         f"{cost(info['bytes'])}.{skipped}"
     )
+    if left_out := info.get("left_out"):
+        reasons = (f"{amount(rows, 'rows')} {reason}" for reason, rows in left_out.items())
+        summarise(f"Left out {', '.join(reasons)}.")
     if info["split"] == "auto" and "prose_documents" in (sources := store.manifest.sources):
         prose, unit = sources["prose_documents"], "documents"
         unit = "files" if info["documents"] == info["source_files"] else unit

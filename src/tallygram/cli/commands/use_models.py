@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
 _model = options.group(options.model, options.attached_tokenizer)
 _no_bos = flag("--no-bos", "Do not take the text as the start of a sentence.")
+_no_eos = flag("--no-eos", "Do not score the end of the sentence.")
+_ranking = options.group(
+    click.option("--top", type=int, metavar="N", help="How many; 0 for all. Default: 10."),
+    click.option(
+        "--starts-with", metavar="TEXT", help="Only words, or pieces, whose text begins so."
+    ),
+)
 
 
 def load(settings: dict[str, Any]) -> "Model":
@@ -35,8 +42,9 @@ def _model_choices(settings: dict[str, Any]) -> dict[str, Any]:
 @_model
 @click.argument("file", default="-")
 @flag("--words", "Add each token's score and the length of the n-gram that matched.")
+@click.option("--context", metavar="TEXT", help="Score each line as going on from this.")
 @_no_bos
-@flag("--no-eos", "Do not score the end of the sentence.")
+@_no_eos
 @options.rows
 @options.workers
 @options.output_format
@@ -90,19 +98,36 @@ def perplexity(inputs: tuple[str, ...], style: str, **settings: Any) -> None:
 @click.command("next")
 @_model
 @click.argument("context", default="")
-@click.option("--top", type=int, metavar="N", help="How many; 0 for all. Default: 10.")
-@click.option("--starts-with", metavar="TEXT", help="Only words, or pieces, whose text begins so.")
+@_ranking
 @_no_bos
 @options.output_format
 def next_words(style: str, **settings: Any) -> None:
     """List the likeliest words after CONTEXT."""
     model = load(settings)
-    rows = model.next_words(**given(settings))
-    if not model.tokenizer.definition:
-        print_rows(["word", "probability"], [rows], style)
-    else:
-        with_text = [(*row, model.token_text(row[0])) for row in rows]
-        print_rows(["word", "probability", "text"], [with_text], style)
+    _print_words(["word", "probability"], model.next_words(**given(settings)), model, style)
+
+
+@click.command()
+@_model
+@click.argument("text")
+@click.option("--candidates", metavar="A,B", help="Rank only these words or phrases.")
+@_ranking
+@flag("--words-only", "Leave out punctuation.")
+@_no_bos
+@_no_eos
+@options.output_format
+def fill(style: str, **settings: Any) -> None:
+    """Rank the words for the * in TEXT, by the probability of the whole."""
+    model = load(settings)
+    rows, columns = model.fill(**given(settings)), ["word", "probability", "log10"]
+    _print_words(columns, rows, model if settings["candidates"] is None else None, style)
+
+
+def _print_words(columns: list[str], rows: Sequence[Row], of: "Model | None", style: str) -> None:
+    """A subword model's pieces are shown as text too."""
+    if of and of.tokenizer.definition:
+        columns, rows = [*columns, "text"], [(*row, of.token_text(row[0])) for row in rows]
+    print_rows(columns, [rows], style)
 
 
 @click.command()

@@ -1,12 +1,13 @@
 """The first stage of an import: a chunk of count lines in, sorted runs out, each of one order."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
 import numpy as np
 
 from tallygram.counting.chunks import Chunk
-from tallygram.counting.imports.selection import DROPPED, TAGGED, Selection
+from tallygram.counting.imports.selection import DROPPED, TAGGED, Selection, left_out
 from tallygram.counting.runs import PART_BYTES, ROW_BYTES, Run, write_run
 from tallygram.counting.scratch import Scratch
 from tallygram.counting.sums import sum_rows
@@ -40,6 +41,7 @@ class Imported(TypedDict):
     # Of the untagged unigrams, before any were left out.
     tokens: int
     punctuation: int
+    left_out: dict[str, int]
 
 
 def import_chunk(chunk: Chunk, importing: Importing, name: str, scratch: Scratch) -> Imported:
@@ -53,7 +55,7 @@ def import_chunk(chunk: Chunk, importing: Importing, name: str, scratch: Scratch
 class _Collector:
     def __init__(self, importing: Importing, name: str, scratch: Scratch) -> None:
         self.imported = Imported(
-            runs=[], tagged_runs=[], orders=[], years=[], tokens=0, punctuation=0
+            runs=[], tagged_runs=[], orders=[], years=[], tokens=0, punctuation=0, left_out={}
         )
         self._importing, self._name, self._scratch = importing, name, scratch
         self._file_sum = "", 0
@@ -131,6 +133,7 @@ class _Collector:
                 imported["punctuation"] += exact_sum(
                     rows.counts[selected.is_punctuation[columns[0]]]
                 )
+            imported["left_out"] = left_out(kinds) + Counter(imported["left_out"])
             if (kinds & DROPPED == 0).any():
                 imported["orders"] = sorted({*imported["orders"], order})
             for runs, kind in (imported["runs"], 0), (imported["tagged_runs"], TAGGED):

@@ -15,7 +15,6 @@ from tallygram.formats.counts.files import (
 )
 from tallygram.runtime.files import PathLike
 from tallygram.text.inputs.sources import walk
-from tallygram.text.inputs.utf8 import Encoding
 from tallygram.text.inputs.word_lists import read_word_list
 from tallygram.text.tokenizers import google
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -25,7 +24,7 @@ def import_files(
     destination: Destination,
     paths: list[str],
     tokenizer: Tokenizer,
-    encoding: Encoding,
+    reader: CountsReader,
     vocabulary: PathLike | Iterable[str] | None,
     words_only: bool,
     min_count: int,
@@ -38,5 +37,4 @@ def import_files(
         markers = WEB_1T_MARKERS if is_web_1t(iter(survey.walk())) else {}
     listed = None if vocabulary is None else read_word_list(vocabulary, tokenizer)
     selection = Selection(markers, is_google, False, tokenizer, words_only, listed)
-    reader = CountsReader(Tokenizer("whitespace"), encoding)
     destination.write(ImportJob(Importing(reader, selection), tokenizer, min_count, survey))

@@ -1,19 +1,22 @@
 """The import job from end to end: count lines → runs → partitions → a store."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from tallygram.counting.aggregation import Aggregated, aggregate
+from tallygram.counting.imports.agreement import disagreement
 from tallygram.counting.imports.chunks import Imported, Importing, import_chunk
 from tallygram.counting.imports.wholeness import is_whole
 from tallygram.counting.jobs import Job, Task, digest
 from tallygram.counting.pipeline import Survey
 from tallygram.counting.store_runs import table_runs
 from tallygram.counting.table_files import Output
-from tallygram.errors import TallygramError
+from tallygram.errors import TallygramError, warn
 from tallygram.store.manifest import Manifest, Totals
+from tallygram.store.parquet_search import NgramFinder
 from tallygram.store.tables import Tables
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -66,7 +69,13 @@ class ImportJob:
         whole = is_complete and is_whole(job, tables, orders)
         years = [year for chunk in chunks for year in chunk["years"]]
         years += [year for manifest in old for year in manifest.years or ()]
-        return Manifest(
+        sources = self.survey.described(self.stores) | {"markers": tables.markers}
+        # One of Google's rows is many lines, which two chunks may share.
+        if not google:
+            left_out = Counter({f"with counts below {self.min_count}": tables.cut_rows})
+            left_out = sum((Counter(chunk["left_out"]) for chunk in chunks), Counter()) + left_out
+            sources["left_out"] = dict(sorted(left_out.items()))
+        manifest = Manifest(
             orders=orders,
             tokenizer=self.tokenizer,
             totals=totals,
@@ -75,7 +84,7 @@ class ImportJob:
             markers=tables.has_markers,
             min_count=self.min_count,
             sums=sums,
-            sources=self.survey.described(self.stores),
+            sources=sources,
             generation=job.generation,
             job=job.fingerprint,
             files=files,
@@ -83,6 +92,13 @@ class ImportJob:
             years=[min(years), max(years)] if years else None,
             google=google,
         )
+        if whole or not (found := disagreement(NgramFinder(Tables(job.staging, manifest)))):
+            return manifest
+        warn(
+            f"the orders disagree: {found}. The counts are stored as given, and models allow for "
+            "it, but check that the files are of one corpus and that none was given twice"
+        )
+        return replace(manifest, sources=sources | {"disagreement": found})
 
     def _tasks(self, job: Job) -> Iterator[Task[Imported]]:
         for number, chunk in enumerate(self.survey.chunks(job, self.importing.reader)):

@@ -1,6 +1,7 @@
 """Decides, once for each distinct word, how it is spelled in the store and whether it is kept."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,7 +16,16 @@ from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import MISSING, Vocabulary
 
 # Flags, so that a row's kind is the union of its words'.
-TAGGED, DROPPED = 1, 2
+TAGGED = 1
+_UNWANTED_TAG, _DEPENDENT, _PUNCTUATION, _UNLISTED = 2, 4, 8, 16
+# Why a row is left out, in words that follow "rows".
+REASONS = {
+    _DEPENDENT: "of Google's dependencies",
+    _UNWANTED_TAG: "with Google's tags",
+    _PUNCTUATION: "with punctuation",
+    _UNLISTED: "with words outside the vocabulary",
+}
+DROPPED = sum(REASONS)
 
 
 class Selected(NamedTuple):
@@ -35,17 +45,17 @@ class Selection:
 
     def apply(self, words: Strings) -> Selected:
         """Word 0 is the empty padding."""
-        nothing = np.zeros(len(words), bool)
+        is_special, kinds = np.zeros(len(words), bool), np.zeros(len(words), np.uint8)
         # Each of Google's special spellings holds one of these, and few ordinary words do.
         odd = np.flatnonzero(words.matching(f"[_<={google.ESCAPE}]"))
-        tags, is_special, is_dropped, stems = dict[int, str](), nothing.copy(), nothing.copy(), []
+        tags, stems = dict[int, str](), []
         for index, word in zip(odd.tolist(), words.take(odd).tolist(), strict=True):
             stem, tag = self.markers.get(word, word), ""
             is_special[index] = stem in ("<s>", "</s>")
             if self.has_tags and word.endswith(google.ESCAPE):
                 stem = word[:-1] or word
             elif self.has_tags and not is_special[index]:
-                is_dropped[index] = _DEPENDENCY(word) is not None
+                kinds[index] = _DEPENDENT if _DEPENDENCY(word) else 0
                 if _TAG_ALONE(word):
                     stem, tag, is_special[index] = "", word, True
                 elif match := _TAG_SUFFIX(word):
@@ -57,12 +67,12 @@ class Selection:
         words = lowered(words, self.tokenizer.lower) if self.tokenizer.lowercase else words
         is_special[0] = True
         is_punctuation = ~is_special & ~words.matching(WORD_PATTERN)
-        is_dropped |= is_punctuation & self.words_only
+        kinds[is_punctuation & self.words_only] |= _PUNCTUATION
         if self.vocabulary is not None:
-            is_dropped |= ~is_special & (Vocabulary.of(self.vocabulary).find(words) == MISSING)
-        kinds = (DROPPED * is_dropped).astype(np.uint8)
+            is_unlisted = Vocabulary.of(self.vocabulary).find(words) == MISSING
+            kinds[~is_special & is_unlisted] |= _UNLISTED
         tagged = np.array(list(tags), np.int64)
-        kinds[tagged] |= TAGGED if self.keep_tags else TAGGED | DROPPED
+        kinds[tagged] |= TAGGED if self.keep_tags else TAGGED | _UNWANTED_TAG
         if self.keep_tags:
             whole = map(str.__add__, words.take(tagged).tolist(), tags.values())
             words = _replaced(words, tagged, list(whole))
@@ -77,3 +87,12 @@ _TAG_SUFFIX = re.compile(google.TAG_SUFFIX).match
 def _replaced(words: Strings, indices: np.ndarray, spellings: list[str]) -> Strings:
     remaining = iter(spellings)
     return words.rewritten(indices, lambda _: next(remaining))
+
+
+def left_out(kinds: np.ndarray) -> Counter[str]:
+    """How many of these rows are dropped for each reason. A row counts under its first."""
+    rows, kinds = Counter[str](), kinds[kinds & DROPPED != 0]
+    for flag, reason in REASONS.items():
+        rows[reason] = int(np.count_nonzero(kinds & flag))
+        kinds = kinds[kinds & flag == 0]
+    return rows

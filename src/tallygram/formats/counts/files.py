@@ -1,27 +1,24 @@
-"""Reads files of counts: SRILM's, Web 1T's, `uniq -c`'s, and tables in CSV, TSV or Parquet.
+"""Reads files of counts: SRILM's, Web 1T's, `uniq -c`'s, and tables in CSV, TSV, JSON or Parquet.
 
 Every kind is given out as `ngram TAB count` lines, so that one parser checks them all.
 """
 
 import codecs
-import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
+from tallygram.formats.counts.columns import Columns, as_lines, is_count, word_text
+from tallygram.formats.counts.delimited import LIST, read_delimited
 from tallygram.formats.counts.lines import CountsLines
-from tallygram.formats.counts.writer import joined
-from tallygram.runtime.cells import unguarded
-from tallygram.runtime.files import display_name, open_input
-from tallygram.store.rows import MAX_ORDER
-from tallygram.store.tables import word_columns
+from tallygram.formats.counts.quoting import Unquoter
+from tallygram.runtime.files import open_input
 from tallygram.text.inputs import records
 from tallygram.text.inputs.passages import Passage, cut_stream
 from tallygram.text.inputs.sources import Source
@@ -29,21 +26,27 @@ from tallygram.text.inputs.utf8 import Origin, line_blocks
 from tallygram.text.strings import Strings
 
 WEB_1T_MARKERS = {"<S>": "<s>", "</S>": "</s>", "<UNK>": "<unk>"}
-_COUNT_NAMES = ("count", "counts", "freq", "frequency", "match_count", "total")
-_NGRAM_NAMES = ("ngram", "n-gram", "phrase", "word", "token", "text")
 _WEB_1T_PATH = re.compile(r"(?:^|[\\/])(?:\dgms[\\/][^\\/]+|\dgm-\d{4}(?:\.gz)?)$")
-_WEB_1T_EXTRAS = re.compile(r"[\\/]\dgms[\\/](?:vocab_cs(?:\.gz)?|total|\dgm\.idx)$")
+_WEB_1T_EXTRAS = re.compile(r"[\\/]\dgms[\\/](?:total|\dgm\.idx)$")
+_WEB_1T_UNIGRAMS = re.compile(r"vocab(_cs)?(?:\.gz)?").fullmatch
 _SAMPLED_FILES = 20
+_HEAD_BYTES = 4096
 _COUNT_LAST = re.compile(rb"[^\t]+[\t ]-?[\d.]+(?:[eE]\+?\d+)?\s*").fullmatch
 _COUNT_FIRST = re.compile(rb" *\d+(?: .*|\t[^\t]*)?\s*").fullmatch
+_COUNT_AFTER_COMMA = re.compile(rb"\S[^\t]*[,;|]\d+\s*").fullmatch
 _NO_COUNT_FIRST = re.compile(rb"(?m)^(?! *\d+(?:[ \t]|$)|[ \t]*$).+").search
+_HAS_LIST = re.compile(rf'"?{LIST}"?\t'.encode()).match
+_IS_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^\n]*"\s*:').match
 
 
 def without_web_1t_extras(sources: Iterator[Source]) -> Iterator[Source]:
-    """Its index, its total, and the copy of the unigrams that would count them twice."""
+    """Its index, its total, and whichever of its two copies of the unigrams comes second."""
+    copies: dict[str, str | None] = {}
     for source in sources:
-        twin = re.sub(r"vocab_cs(?=(\.gz)?$)", "vocab", source.path)
-        is_copy = twin != source.path and os.path.exists(twin)
+        folder, name = os.path.split(source.path)
+        is_copy = (match := _WEB_1T_UNIGRAMS(name)) and copies.setdefault(
+            folder, match[1]
+        ) != match[1]
         if not is_copy and not _WEB_1T_EXTRAS.search(source.path):
             yield source
 
@@ -62,66 +65,83 @@ def is_web_1t(sources: Iterator[Source]) -> bool:
 
 @dataclass(frozen=True)
 class CountsReader(CountsLines):
+    columns: Columns = Columns()  # noqa: RUF009
+
     def format(self, name: str) -> str:
         kind = super().format(name)
         return "text" if kind in ("csv", "tsv", "json") else kind
 
     def divide(self, source: Source, size: int) -> Any:
-        if self.format(source.path) == "text" and source.size is not None:
-            with open_input(source.path) as file:
-                head = file.read(4096)
-                if _has_count_first(head) or not _is_bare(head):
-                    return None
-        return super().divide(source, size)
+        parts = super().divide(source, size)
+        if parts and self.format(source.path) == "text" and not self._is_plain(source.path):
+            return None
+        return parts
+
+    def _is_plain(self, path: str) -> bool:
+        """Whether each line can be parsed as it stands, with no knowledge of those before."""
+        with open_input(path) as file:
+            stream, unquoter = self.encoding.open(file, path), Unquoter(path)
+            lines = _first_lines(stream)
+            if any(self.columns) or _has_count_first(lines) or not _is_bare(lines):
+                return False
+            for block, origin in line_blocks(stream, Origin(path), None):
+                if unquoter.plain(block, origin) != block:
+                    return False
+                if unquoter.is_literal:
+                    break
+        return True
 
     def read_text(self, stream: Any, origin: Origin, edges: Passage) -> Iterator[Passage]:
-        if edges.is_first and _has_count_first(stream.peek(4096)[:4096]):
-            for block, start in line_blocks(stream, origin, self.encoding):
-                yield _with_counts_last(block, start)
-            return
-        if not edges.is_first or _is_bare(stream.peek(4096)[:4096]):
-            yield from cut_stream(stream, origin, self.tokenizer, self.encoding, edges)
-            return
-        table = records.Delimited(stream, origin.name, self.encoding, "csv", _choose_columns)
-        names = _required_columns(table.header.names, origin.name)
-        # A quote is a token like any other, unless the file shows that it doubles them.
-        is_quoted = table.header.delimiter != "\t" or bool(
-            re.search(r'(?m)(^|\t)"[^\t\n]*""[^\t\n]*"\t|\A"', table.sample)
-        )
-        for columns, start in table.read(names, is_quoted):
-            if table.header.delimiter != "\t":
-                columns = [*map(unguarded, columns[:-1]), columns[-1]]
-            yield _as_lines(columns, start)
+        if not (edges.is_first and edges.is_last):
+            return cut_stream(stream, origin, self.tokenizer, self.encoding, edges)
+        lines = _first_lines(stream)
+        if not any(self.columns) and ((count_first := _has_count_first(lines)) or _is_bare(lines)):
+            unquoter, as_passage = (
+                Unquoter(origin.name),
+                _with_counts_last if count_first else _as_is,
+            )
+            blocks = line_blocks(stream, origin, self.encoding)
+            return (as_passage(unquoter.plain(block, start), start) for block, start in blocks)
+        if _IS_JSON(b"".join(lines)):
+            from tallygram.formats.counts.json_rows import read_json
+
+            return read_json(stream, origin, self.columns, self.encoding)
+        return read_delimited(stream, origin, self.columns, self.encoding)
 
     def read_records(
         self, stream: IO[bytes], origin: Origin, groups: range | None = None
     ) -> Iterator[Passage]:
         parquet = records.open_parquet(stream, origin.name)
-        names = _required_columns(parquet.schema_arrow.names, origin.name)
+        held = parquet.schema_arrow.names
+        names = [held[place] for place in self.columns.required(held, origin.name)]
         for batch, start in records.parquet_batches(parquet, origin.name, names, groups):
-            words = [records.text_column(batch[n], n, start, self.encoding) for n in names[:-1]]
-            counts = batch[names[-1]]
-            if (
-                pa.types.is_floating(counts.type)
-                and pc.all(pc.equal(pc.floor(counts), counts)).as_py()
-            ):
-                counts = counts.cast(pa.decimal256(50, 0), safe=False)  # else spelled like 1e+15
-            yield _as_lines([*words, counts], start)
+            words = [word_text(batch[name], name, start, self.encoding) for name in names[:-1]]
+            yield as_lines([*words, batch[names[-1]]], start)
 
 
-def _is_bare(head: bytes) -> bool:
-    """Whether the file starts straight with a count, and so has no header."""
-    first = next((line for line in io.BytesIO(head) if line.strip()), b"x 1")
-    return _COUNT_LAST(first) is not None and not _has_header(head)
-
-
-def _has_count_first(head: bytes) -> bool:
-    """A line such as `41 1815` fits both ways, and then only the padding of `uniq -c` tells."""
+def _first_lines(stream: Any) -> list[bytes]:
+    head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
     lines = [line for line in head.removeprefix(codecs.BOM_UTF8).splitlines() if line.strip()]
-    lines = lines if head.endswith(b"\n") else lines[:-1] or lines  # the last may be cut short
-    if not lines or not all(map(_COUNT_FIRST, lines)) or _has_header(head):
+    return lines if head.endswith(b"\n") else lines[:-1] or lines  # the last may be cut short
+
+
+def _is_bare(lines: list[bytes]) -> bool:
+    """Whether the file starts straight with an n-gram and its count, and so has no header."""
+    if not lines:
+        return True
+    return bool(_COUNT_LAST(lines[0])) and not _has_header(lines) and not all(map(_HAS_LIST, lines))
+
+
+def _has_count_first(lines: list[bytes]) -> bool:
+    """A line such as `41 1815` fits both ways, and then only the padding of `uniq -c` tells."""
+    if not all(map(_COUNT_FIRST, lines)) or all(map(_COUNT_AFTER_COMMA, lines)):
         return False
-    return 2 * sum(line.startswith(b" ") or not _COUNT_LAST(line) for line in lines) >= len(lines)
+    telling = sum(line.startswith(b" ") or not _COUNT_LAST(line) for line in lines)
+    return 2 * telling >= len(lines) and not _has_header(lines)
+
+
+def _as_is(block: bytes, origin: Origin) -> Passage:
+    return Passage(Strings.of_bytes([block]), [origin])
 
 
 def _with_counts_last(block: bytes, origin: Origin) -> Passage:
@@ -135,43 +155,7 @@ def _with_counts_last(block: bytes, origin: Origin) -> Passage:
     return Passage(Strings.of_arrow(text), [origin])
 
 
-def _has_header(head: bytes) -> bool:
-    return any(
-        _choose_columns(re.split(r"[,;\t|]", line.strip().replace('"', "")))
-        for line in head.decode(errors="replace").split("\n")[:20]
-    )
-
-
-def _choose_columns(names: Sequence[str]) -> list[str]:
-    """The columns of words and then that of counts, or none."""
-
-    def first_of(choices: Sequence[str]) -> list[str]:
-        return [name for choice in choices if (name := records.match_column(choice, names))][:1]
-
-    words = [name for column in word_columns(MAX_ORDER) for name in first_of([column])]
-    words, count = words or first_of(_NGRAM_NAMES), first_of(_COUNT_NAMES)
-    return words + count if words and count else []
-
-
-def _required_columns(names: Sequence[str], file: str) -> list[str]:
-    if chosen := _choose_columns(names):
-        return chosen
-    raise TallygramError(
-        f"{display_name(file)} must be lines of an n-gram, a tab and a count, or a table with a "
-        f"count column and either ngram or w1, w2, ...; "
-        f"it has {', '.join(map(repr, names[:20]))[:200]}"
-    )
-
-
-def _as_lines(columns: list[Any], origin: Origin) -> Passage:
-    try:
-        *words, counts = (column.cast(pa.large_string()).fill_null("") for column in columns)
-    except pa.ArrowException:
-        raise TallygramError(f"{display_name(origin.name)}: its counts are not numbers") from None
-    ngrams = pc.replace_substring_regex(
-        joined(words, " "), r"[\r\n]", "\t"
-    )  # for the parser to refuse
-    lines = Strings.of_arrow(
-        joined([joined([ngrams, pc.utf8_trim_whitespace(counts)], "\t"), ""], "\n")
-    )
-    return Passage(Strings(lines.data, lines.offsets[[0, -1]]), [origin], has_line_records=True)
+def _has_header(lines: list[bytes]) -> bool:
+    texts = (line.decode(errors="replace").strip().replace('"', "") for line in lines[:20])
+    rows = (re.split(r"[,;\t|]", text) for text in texts)
+    return any(Columns().among(row) and not is_count(row[-1]) for row in rows)

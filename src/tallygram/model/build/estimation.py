@@ -1,10 +1,10 @@
 """Counts in, finished levels out.
 
-Of whole counts, only three neighbouring orders are held at a time, unless rows are to be ranked.
+Of whole counts, only three neighbouring orders are held at a time, unless they are smoothed again.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
@@ -15,19 +15,19 @@ import numpy as np
 
 from tallygram.errors import TallygramError, check_range, warn
 from tallygram.model.build.importance import Ranking, count_losses
+from tallygram.model.build.tuning import best_weight
 from tallygram.model.smoothing import registry
 from tallygram.model.smoothing.interpolation import Estimator, Setting, interpolate
 from tallygram.model.trie.count_tables import stored_vocabulary
 from tallygram.model.trie.count_trie import CountTrie, Level
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored, without_dropped
-from tallygram.runtime.arrays import I32
 from tallygram.runtime.columns import Column, Lazy, Readable, Workspace, mapped, of_array
 from tallygram.runtime.files import PathLike
 from tallygram.runtime.windows import constant, gather
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.strings import Strings
-from tallygram.text.vocabulary import MISSING, Vocabulary
+from tallygram.text.vocabulary import BOS, EOS, MISSING, Vocabulary
 
 # ARPA's spelling of a probability of zero.
 LOG_ZERO = -99.0
@@ -47,7 +47,7 @@ class Recipe:
     eos: bool = True
     vocab_pad: int = 0
     interpolate_unigrams: bool = True
-    # Held-out text to fit constants to, and the years and documents to take the counts from.
+    # Held-out text to tune on, and the years and documents to take the counts from.
     tune: PathLike | None = None
     years: str | tuple[int, int] | None = None
     where: str | None = None
@@ -79,29 +79,23 @@ class Recipe:
 
 
 class Estimation:
-    def __init__(
-        self, trie: CountTrie, recipe: Recipe, held_out: I32 | None, promised: Strings
-    ) -> None:
-        """`held_out` holds word ids to tune on, with markers.
-
-        The `promised` words get unigrams, however seldom they were seen, or if never.
-        """
+    def __init__(self, trie: CountTrie, recipe: Recipe, promised: Strings) -> None:
+        """The `promised` words get unigrams, however seldom they were seen, or if never."""
         space, manifest = trie.space, trie.tables.manifest
         self._trie, self._recipe, self._space = trie, recipe, space
-        self._unseen = unseen = _add_unseen(space, trie, promised)
+        self._unseen = _add_unseen(space, trie, promised)
         self.order = trie.order
         self._thresholds = recipe.thresholds(self.order)
         self._is_pruned = any(self._thresholds) or recipe.vocabulary is not None or not recipe.eos
         self._is_pruned |= not manifest.closed
         self._is_closed = manifest.closed
-        self._uses_eos = manifest.markers and recipe.eos
-        self._uses_bos = manifest.markers
+        self._uses_bos, self._uses_eos = manifest.uses(BOS), manifest.uses(EOS) and recipe.eos
         self._method, options = recipe.method, recipe.method.own(recipe.options)
         module = import_module(f"{registry.__package__}.{self._method.module}")
-        setting = Setting(space, trie, options, held_out, unseen)
-        self._estimator: Estimator = module.estimator(setting)
+        self._estimator: Estimator = module.estimator(Setting(space, trie, options))
         self._has_zero_backoff = False
-        levels = trie.levels()
+        # A method that look-ups can answer takes the counts as they would find them.
+        levels = trie.levels(reconciled=not self._method.is_direct)
         root, unigrams = next(levels), next(levels)
         self._levels: Iterable[Level] = chain([root, unigrams], levels)
         self._kept_words = self._choose_words(unigrams.counts, promised)
@@ -121,6 +115,16 @@ class Estimation:
             "exports_fillers": True,
             "details": details,
         }
+
+    def tune(self, loss: Callable[[Iterator[Scored]], float]) -> None:
+        """Weighs the missing counts so that the levels have the least loss."""
+        self._levels = list(self._levels)
+
+        def trial(weight: float) -> float:
+            self._estimator.missing_weight = weight
+            return loss(self.levels())
+
+        self._estimator.missing_weight = best_weight(trial)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -221,9 +225,19 @@ class Estimation:
         if level.order > 1:
             return gather(self._space, below, level.suffixes)
         if not self._recipe.interpolate_unigrams:
-            return mapped(lambda words: (words == self._trie.unk).astype(np.float32), level.words)
+            return self._among_unseen(level)
         choices = len(self.vocabulary.words) - 1 - (not self._uses_eos)
         return constant(level.size, 1 / max(choices, self._recipe.vocab_pad), np.float32)
+
+    def _among_unseen(self, unigrams: Level) -> Readable:
+        """Equal shares for the words with no count, as in SRILM; with none, all is <unk>'s."""
+        unk, unseen = self._trie.unk, self._unseen
+        has_unk = not unseen or unigrams.counts.at(unk) == 0
+        share = np.float32(1 / (len(unseen) + has_unk))
+        return mapped(
+            lambda words: share * ((words >= unseen.start) | ((words == unk) & has_unk)),
+            unigrams.words,
+        )
 
     def _with_markers(self, probabilities: Column, unigrams: Level, root: Level) -> Column:
         trie = self._trie

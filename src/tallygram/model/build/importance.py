@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tallygram.model.build.backoffs import left_over
-from tallygram.model.smoothing.interpolation import RowWeights, interpolate, missing_counts
+from tallygram.model.smoothing.interpolation import RowWeights, interpolate
 from tallygram.model.smoothing.kneser_ney import discounts_of
 from tallygram.model.smoothing.registry import DISCOUNT_FALLBACK
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.families import Families, families, inherited
+from tallygram.model.trie.missing_counts import missing_after
 from tallygram.runtime.columns import Column, Readable, Workspace, mapped, row_numbers
 from tallygram.runtime.windows import constant, gather, scatter
 
@@ -73,7 +74,7 @@ def count_losses(
     for parent, level in pairwise(levels[1:]):
         assert parent.offsets is not None
         discounts = discounts_of(space, level.counts) or DISCOUNT_FALLBACK.default
-        cut = partial(missing_counts, parent=parent, level=level)
+        cut = partial(missing_after, parent=parent, level=level)
         weights = RowWeights(level.counts, np.array([0.0, *discounts]), cut)
         lower = space.computed(gather(space, below, level.suffixes), np.float32)
         below, _ = interpolate(space, parent.offsets, weights, lower, None)

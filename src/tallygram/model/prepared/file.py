@@ -25,6 +25,7 @@ from tallygram.runtime.progress import progress_bar
 from tallygram.runtime.resources import Resources
 from tallygram.runtime.windows import constant
 from tallygram.store.tables import PREPARED, Tables
+from tallygram.text.vocabulary import BOS, EOS
 
 _COUNTS = Method("counts", "Counts")
 _METHODS = {_COUNTS.name: _COUNTS}
@@ -77,7 +78,9 @@ def write_prepared(folder: str, resources: Resources) -> None:
         tables = Tables.open(folder)
         manifest, unfinished = tables.manifest, beside(path, "partial")
 
-        header = dict.fromkeys(["uses_bos", "uses_eos"], manifest.markers) | {
+        header = {
+            "uses_bos": manifest.uses(BOS),
+            "uses_eos": manifest.uses(EOS),
             "smoothing": _COUNTS.name,
             "exports_fillers": False,
             "details": {"tables": _digest(tables), "large_counts": lists},

@@ -1,6 +1,6 @@
 """A store's tables in, the quickest `Finder` for them out: its prepared file's, if it has one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tallygram.model.prepared.count_codes import PreparedTrie
 from tallygram.model.prepared.file import PreparedFile
 from tallygram.model.prepared.walks import count_ngrams, count_text, fill_gap
 from tallygram.model.query.single_text import TextModel
-from tallygram.runtime.arrays import I64
+from tallygram.runtime.arrays import I64, spans
 from tallygram.runtime.files import display_name
 from tallygram.runtime.mapped_files import reads_map
 from tallygram.store.finder import NO_ORDER, Continuations, Finder
@@ -19,6 +19,8 @@ from tallygram.text.markers import NO_MARKER
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.vocabulary import MISSING
+
+_WORDS_AT_ONCE = 1 << 19
 
 
 class PreparedFinder(Finder):
@@ -54,6 +56,15 @@ class PreparedFinder(Finder):
         count, order = count_text.unchecked(text, self._reader, self.trie)
         self.mapped.check_unchanged()
         return count if order in self._orders else NO_ORDER
+
+    def unigrams(self) -> Iterator[tuple[Strings, I64]]:
+        words = self.file.vocabulary.words
+        for start, end in spans(len(words), _WORDS_AT_ONCE):
+            ids, counts = np.arange(start, end, dtype=np.int32), np.empty(end - start, np.int64)
+            count_ngrams(self.trie, ids, np.arange(len(ids)), np.arange(len(ids)) + 1, counts)
+            batch = words.take(ids[counts > 0]), counts[counts > 0]
+            self.mapped.check_unchanged()
+            yield batch
 
     def continuations(self, prefix: Sequence[str], suffix: Sequence[str] = ()) -> Continuations:
         vocabulary = self.file.vocabulary

@@ -12,8 +12,14 @@ import numpy as np
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.decoder_step import TOO_LONG, Stepped, step_each, step_in_buffers
 from tallygram.model.query.mapped_model import MappedModel
-from tallygram.model.query.prediction import Sampler, draw_words, fill_distribution, list_backoffs
-from tallygram.model.query.predictor import TextScorer
+from tallygram.model.query.prediction import (
+    Sampler,
+    draw_words,
+    fill_distribution,
+    find_ties,
+    list_backoffs,
+)
+from tallygram.model.query.predictor import Gap, Neighbours, TextScorer
 from tallygram.model.query.scorer import score_into
 from tallygram.model.query.single_text import SHORT_TEXT, TextModel, score_short_text, score_tokens
 from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
@@ -49,6 +55,16 @@ class CompiledModel(MappedModel):
         fill_distribution.unchecked(self.file.trie, np.where(is_own, state, TOO_LONG), scores)
         scores[self._never_predicted] = -np.inf
         return scores
+
+    @reads_map
+    def neighbours(self, gap: Gap) -> Neighbours:
+        left, right = self.gap_sides(gap)
+        log10 = self.distribution(state := self._state(left))
+        backoffs, is_tied = np.zeros_like(log10), np.zeros(len(log10), np.uint8)
+        if right:
+            following = self.find(Strings.of(right[:1])).item()
+            find_ties.unchecked(self.file.trie, state, following, backoffs, is_tied)
+        return Neighbours(self.words, log10, backoffs, np.flatnonzero(is_tied.view(bool)))
 
     def stepper(self) -> Callable[[bytearray, int, bytearray], float]:
         return partial(step_in_buffers.unchecked, self.file.trie)

@@ -27,7 +27,7 @@ def next_words(
     if not predictor.is_normalised and np.isfinite(best := log10.max(initial=-np.inf)):
         log10 -= best
         total = float(np.exp(log10 * np.float32(LN10)).sum(dtype=np.float64))
-    allowed = _starting_with(predictor.tokenizer, words, starts_with) if starts_with else None
+    allowed = starting_with(predictor.tokenizer, words, starts_with) if starts_with else None
     scores = log10 if allowed is None else log10[allowed]
     best_places = most_likely(scores, top or len(scores))
     places = best_places if allowed is None else allowed[best_places]
@@ -37,7 +37,7 @@ def next_words(
     ]
 
 
-def _starting_with(tokenizer: Tokenizer, words: Strings, typed: str) -> I64:
+def starting_with(tokenizer: Tokenizer, words: Strings, typed: str) -> I64:
     """A piece matches by its text, or if none does, by how it is spelled."""
     start = tokenizer.normalise(typed)
     if tokenizer.definition and len(matches := tokenizer.pieces.starting_with(start)):

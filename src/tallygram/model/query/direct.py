@@ -17,6 +17,8 @@ from tallygram.model.query.longest_matches import (
     score_matches,
 )
 from tallygram.model.query.predictor import (
+    Gap,
+    Neighbours,
     Prediction,
     Predictor,
     TextScorer,
@@ -56,22 +58,25 @@ class _Counts:
         self.special = index.counts(Strings.of(_SPECIAL), np.arange(3), 1)
         tokens = max(manifest.totals.tokens, manifest.sums["ngrams1"])
         self.total = max(tokens - self.special[_BOS_ID], 1)
-        if manifest.markers:  # Google's tables have no rows for the markers themselves
-            self.special[:2][self.special[:2] == 0] = manifest.totals.sentences
-            self.total = max(self.total, self.special[_EOS_ID])
+        uses = np.array([manifest.uses(BOS), manifest.uses(EOS), False])
+        # Google's tables have no rows for the markers themselves.
+        self.special[uses & (self.special == 0)] = manifest.totals.sentences
+        self.total = max(self.total, self.special[_EOS_ID])
         self.sampler: CountSampler | None = None
         self.marker_ids = _BOS_ID, _EOS_ID, _UNK_ID
         if isinstance(index, PreparedFinder):
             self.marker_ids = bos, eos, unk = index.file.bos, index.file.eos, index.file.unk
             self.missing = unk if manifest.closed else NOWHERE
-            ends = (bos, eos) if manifest.markers else (NO_MARKER, NO_MARKER)
+            ends = bos if uses[_BOS_ID] else NO_MARKER, eos if uses[_EOS_ID] else NO_MARKER
             self.reader = TextModel.of(index.file, *ends, self.missing)
         markers = np.column_stack([self.marker_ids, self.special])
-        self.scoring = DirectScoring(charge, unknown_count, float(self.total), markers)
+        self.scoring = DirectScoring(
+            charge, unknown_count, float(self.total), markers, manifest.orders_disagree
+        )
 
     @cached_property
     def unigrams(self) -> _Unigrams:
-        words, counts = commonest_words(self.tables, MOST_PROPOSED, _SPECIAL)
+        words, counts = commonest_words(self.index.unigrams(), MOST_PROPOSED, _SPECIAL)
         vocabulary = Vocabulary.of(Strings.joined([Strings.of(_SPECIAL), words]))
         counts = np.concatenate([self.special, counts]).clip(self.scoring.least)
         with np.errstate(divide="ignore"):
@@ -92,7 +97,7 @@ class DirectModel(Predictor):
         """`current` gives the store's index, which changes when text is appended."""
         self._current, manifest = current, current().tables.manifest
         self.tokenizer, self.order, self.smoothing = manifest.tokenizer, order, smoothing
-        self.uses_bos = self.uses_eos = manifest.markers
+        self.uses_bos, self.uses_eos = manifest.uses(BOS), manifest.uses(EOS)
         self._method = METHODS[smoothing]
         assert self._method.step_charge is not None
         self._options = self._method.own(options)
@@ -112,7 +117,26 @@ class DirectModel(Predictor):
         return self._across_swaps(lambda store: self._score(store, tokens, bos, eos))
 
     def predict(self, context: list[str]) -> Prediction:
-        return self._across_swaps(lambda store: self._predict(store, context))
+        return self._across_swaps(lambda store: self._predict(store, context, Interner()))
+
+    def neighbours(self, gap: Gap) -> Neighbours:
+        return self._across_swaps(lambda store: self._neighbours(store, *self.gap_sides(gap)))
+
+    def _neighbours(self, store: _Counts, left: list[str], right: list[str]) -> Neighbours:
+        """With no back-offs, only an n-gram that goes on into the right side ties a word."""
+        left, right = self._history(store, left), self._history(store, right)
+        # In closed counts, every such n-gram holds the bigram.
+        longest = min(2, self.order) if store.tables.manifest.closed else self.order
+        found = [
+            store.index.continuations(left[len(left) - before :], right[:after])
+            for after in range(1, min(len(right), longest - 1) + 1)
+            for before in range(min(len(left), longest - 1 - after) + 1)
+        ]
+        tied = Strings.joined([Strings.of([]), *(words.take(ids) for words, ids, _ in found)])
+        rare = Interner()
+        places = np.unique(_places(store.unigrams.vocabulary, rare, tied))
+        words, log10, _ = self._predict(store, left, rare)
+        return Neighbours(words, log10, np.zeros_like(log10), places)
 
     def _across_swaps(self, call: Callable[[_Counts], Any]) -> Any:
         return across_swaps(lambda: self._current().tables, lambda: call(self._fresh()))
@@ -197,21 +221,21 @@ class DirectModel(Predictor):
         store.index.check_unchanged()
         return words
 
-    def _predict(self, store: _Counts, context: list[str]) -> Prediction:
+    def _predict(self, store: _Counts, context: list[str], rare: Interner) -> Prediction:
+        """Words beyond the commonest are added to `rare`, and listed after those."""
         history = self._history(store, context)
         vocabulary, _, log10 = store.unigrams
-        log10 = log10 + (len(history) * self._charge if history else 0)
-        rare = Interner()
+        log10 = np.pad(log10, (0, rare.size), constant_values=-np.inf)
+        log10 += len(history) * self._charge if history else 0
         for length in range(1, len(history) + 1):
             prefix = history[-length:]
             words, ids, counts = store.index.continuations(prefix)
             if len(counts) == 0:
                 continue
             following, total = words.take(ids), store.total_of(prefix, counts)
-            places = vocabulary.find(following)
-            if len(missing := np.flatnonzero(places == MISSING)):
-                places[missing] = len(vocabulary.words) + rare.add(following.take(missing))
-                log10 = np.pad(log10, (0, max(places.max() + 1 - len(log10), 0)))
+            places = _places(vocabulary, rare, following)
+            if rare.size:
+                log10 = np.pad(log10, (0, len(vocabulary.words) + rare.size - len(log10)))
             steps = len(history) - length
             log10[places] = np.log10(counts / total) + (steps * self._charge if steps else 0)
         store.index.check_unchanged()
@@ -229,3 +253,11 @@ class DirectModel(Predictor):
         manifest = self._fresh().tables.manifest
         sizes = [manifest.rows(f"ngrams{order}") for order in range(1, self.order + 1)]
         return {"ngrams": sizes, "vocabulary": sizes[0], **self._options}
+
+
+def _places(common: Vocabulary, rare: Interner, words: Strings) -> np.ndarray:
+    """Where each word is listed. One that is not common is added to the rare."""
+    places = common.find(words)
+    if len(missing := np.flatnonzero(places == MISSING)):
+        places[missing] = len(common.words) + rare.add(words.take(missing))
+    return places

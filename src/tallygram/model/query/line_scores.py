@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, Unpack
 
 from tallygram.errors import warn
+from tallygram.model.query.contexts import scored_texts
 from tallygram.model.query.evaluation import sequence_sums
 from tallygram.model.query.predictor import Predictor, TokenScores
 from tallygram.runtime.budget import worker_count
@@ -28,6 +29,7 @@ def score_lines(
     words: bool = False,
     bos: bool = True,
     eos: bool = True,
+    context: str = "",
     workers: int | None = None,
     **reading: Unpack[RowReading],
 ) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
@@ -37,7 +39,7 @@ def score_lines(
     """
 
     def score(batch: TextRows) -> tuple[list[str], list[tuple[Any, ...]]]:
-        rows = score_rows(predictor, batch.texts, bos, eos, words)
+        rows = score_rows(predictor, batch.texts, bos, eos, context, words)
         if batch.others:
             others = zip(*(cells.to_pylist() for cells in batch.others.values()), strict=True)
             rows = [row + more for row, more in zip(rows, others, strict=True)]
@@ -53,11 +55,11 @@ def score_lines(
 
 
 def score_rows(
-    predictor: Predictor, lines: Strings, bos: bool, eos: bool, words: bool = False
+    predictor: Predictor, lines: Strings, bos: bool, eos: bool, context: str, words: bool = False
 ) -> list[tuple[Any, ...]]:
     """One batch of `score_lines`."""
-    tokens, has_bos = predictor.tokenizer.tokenize_each(lines), bos and predictor.uses_bos
-    scores = predictor.score(tokens, bos, eos)
+    tokens, scores = scored_texts(predictor, lines, bos, eos, context)
+    has_bos = bos and predictor.uses_bos
     sums = sequence_sums(scores, has_bos)
     columns = [sums.log10.tolist(), sums.tokens.tolist(), sums.oov.tolist()]
     if words:

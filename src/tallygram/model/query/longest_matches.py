@@ -1,10 +1,12 @@
 """A stream of word ids in; out, the longest counted n-gram that ends at each, and its score.
 
 A match has three values: its length, its count, and the count of its history. The last is the sum
-of the history's continuations where its own row is missing, or is lighter than the n-gram.
+of the history's continuations where that is greater: they are added up if its own row is missing or
+lighter than the n-gram, and always in a store whose orders disagree.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,37 +39,45 @@ class DirectScoring(NamedTuple):
     total: float  # of all words
     # A line each for <s>, </s> and <unk>: its id, and the count that stands in for its own.
     markers: Matrix
+    orders_disagree: bool
 
 
 def matches_by_look_up(
     finder: Finder, words: Strings, ids: I32, unigrams: I64, history: I64
 ) -> LongestMatches:
     """`unigrams` has each word's count, and `history` how far back each place may look."""
+
+    @cache
+    def family_total(*prefix: str) -> float:
+        return finder.continuations(prefix).counts.cumsum(dtype=np.float64)[-1]
+
+    manifest = finder.tables.manifest
     stream, is_word = words.take(np.maximum(ids, 0)), ids != STOP
     shorter = unigrams[ids] * is_word
     found = LongestMatches(is_word.astype(np.uint8), shorter.astype(np.float64), np.ones(len(ids)))
     for order in range(2, history.max(initial=0) + 2):
         places = np.flatnonzero(is_word & (history >= order - 1))
-        if finder.tables.manifest.closed:
+        if manifest.closed:
             places = places[(shorter[places - 1] > 0) & (shorter[places] > 0)]
         longer = np.zeros(len(ids), np.int64)
         longer[places] = finder.counts(stream, places - order + 1, order)
         places = places[longer[places] > 0]
         found.lengths[places], found.counts[places] = order, longer[places]
         found.totals[places] = shorter[places - 1]
-        for place in places[shorter[places - 1] < longer[places]].tolist():
-            prefix = stream.slice(place - order + 1, place).tolist()
-            found.totals[place] = finder.continuations(prefix).counts.cumsum(dtype=np.float64)[-1]
+        is_doubtful = (shorter[places - 1] < longer[places]) | manifest.orders_disagree
+        for place in places[is_doubtful].tolist():
+            total = family_total(*stream.slice(place - order + 1, place).tolist())
+            found.totals[place] = max(found.totals[place], total)
         shorter = longer
     return found
 
 
 @kernel
 def match_in_trie(
-    trie: PreparedTrie, markers: Matrix, top: int, ids: I32, out: LongestMatches
+    trie: PreparedTrie, scoring: DirectScoring, top: int, ids: I32, out: LongestMatches
 ) -> None:
-    """The matches of up to `top` words. `markers` are those of `DirectScoring`."""
-    lengths, counts, totals = out
+    """The matches of up to `top` words."""
+    (lengths, counts, totals), markers = out, scoring.markers
     work, batch = on_stack(2, BATCH, np.int64), on_stack(SEARCH_LINES, BATCH, np.int64)
     # By the place in the block where an n-gram starts: its next word, and its count so far.
     words, shorter, places, rows = work[0], work[1], batch[0], batch[1]
@@ -90,11 +100,12 @@ def match_in_trie(
                     counts[last] = seen
                 elif seen > 0:
                     lengths[last], counts[last], totals[last] = order, seen, shorter[place]
-                    if shorter[place] < seen:
+                    if shorter[place] < seen or scoring.orders_disagree:
                         low, high = family_of(trie, ids[first + place : last])
-                        totals[last] = 0
+                        total = 0.0
                         for sibling in range(low, high):
-                            totals[last] += count_at(trie, order, sibling)
+                            total += count_at(trie, order, sibling)
+                        totals[last] = max(totals[last], total)
                 words[place] = ids[last + 1] if last + 1 < len(ids) else STOP
                 shorter[place], places[going], rows[going] = seen, place, row
                 going += words[place] >= 0
@@ -128,6 +139,6 @@ def score_in_trie(
 ) -> tuple[np.ndarray, ...]:
     """The log10 at each place of `ids`, the length that it matched, and whether it is unknown."""
     found = LongestMatches(np.empty(len(ids), np.uint8), np.empty(len(ids)), np.empty(len(ids)))
-    match_in_trie(trie, scoring.markers, top, ids, found)
+    match_in_trie(trie, scoring, top, ids, found)
     log10, unknown = score_matches(scoring, top, ids, found)
     return log10, found.lengths, unknown

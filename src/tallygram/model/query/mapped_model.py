@@ -8,6 +8,7 @@ import numpy as np
 from tallygram.errors import TallygramError
 from tallygram.model.query.decoder_step import TOO_LONG, Stepped
 from tallygram.model.query.predictor import (
+    Gap,
     Prediction,
     Predictor,
     TextScorer,
@@ -16,7 +17,7 @@ from tallygram.model.query.predictor import (
 )
 from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
 from tallygram.runtime.mapped_files import MappedFile, reads_map
-from tallygram.text.markers import NO_MARKER, marked
+from tallygram.text.markers import NO_MARKER, STOP, marked
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
 
@@ -88,6 +89,17 @@ class MappedModel(Predictor):
     @reads_map
     def predict(self, context: list[str]) -> Prediction:
         return Prediction(self.words, self.distribution(self._state(context)), self.unk)
+
+    @reads_map
+    def gap_scores(self, gap: Gap, words: Strings, chosen: I64) -> F32:
+        """Its words are listed by their ids, so they need not be found again."""
+        left, right = self.gap_sides(gap)
+        line = np.append(self.find(Strings.of([*left, "", *right])), np.int32(STOP))
+        ids = np.tile(line, (len(chosen), 1))
+        ids[:, len(left)] = chosen
+        log10 = np.empty(ids.shape, np.float32)
+        self._score_ids(ids.ravel(), log10.ravel(), np.empty(ids.size, np.uint8))
+        return log10[:, len(left) :]
 
     @reads_map
     def knows(self, word: str) -> bool:

@@ -27,6 +27,7 @@ from tallygram.store.rows import MAX_ORDER
 _CACHED_FAMILIES = 1 << 16
 _LEAST_ARENA = 1 << 22
 _MOST_REJECTIONS = 100
+_BATCH = 256
 
 
 class Sampler(NamedTuple):
@@ -111,6 +112,29 @@ def fill_distribution(trie: Trie, context: I64, scores: Out[F32]) -> None:
         for row in range(start, end):
             word = _word(data, layouts, level, length, row)
             scores[word] = probability_at(data, level, row) + backoffs
+
+
+@kernel
+def find_ties(trie: Trie, context: I64, following: int, backoffs: Out[F32], tied: Out[U8]) -> None:
+    """Flag each word that has a row after `context` or before `following`; list its back-off.
+
+    Both arrays are by word id. The model's order is at least 2.
+    """
+    data, layouts = trie.data, trie.layouts
+    # A row of the top order is no history, so it changes nothing that follows.
+    for length in range(1, len(context) - 1):
+        level, start, end = _family(data, layouts, context, length)
+        for row in range(start, end):
+            tied[_word(data, layouts, level, length, row)] = 1
+    words, batch = on_stack(1, _BATCH, np.int64)[0], on_stack(SEARCH_LINES, _BATCH, np.int64)
+    unigrams = layout_of(layouts, 1)
+    for first in range(0, len(tied), _BATCH):
+        count = min(_BATCH, len(tied) - first)
+        for place in range(count):
+            words[place], batch[0, place], batch[1, place] = following, place, first + place
+            backoffs[first + place] = backoff_at(data, unigrams, first + place)
+        for index in range(descend(data, layouts, 1, False, words, words, batch, count)):
+            tied[first + batch[0, index]] = 1
 
 
 @kernel

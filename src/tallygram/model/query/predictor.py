@@ -14,7 +14,7 @@ from tallygram.text.markers import NO_MARKER
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer
-from tallygram.text.vocabulary import EOS
+from tallygram.text.vocabulary import BOS, EOS
 
 _Result = TypeVar("_Result")
 # Takes one normalised text, `bos` and `eos`.
@@ -33,11 +33,39 @@ class TokenScores(NamedTuple):
     unknown: np.ndarray
     bounds: I64
 
+    def lists(self, has_bos: bool) -> TokenLists:
+        """Of one sequence."""
+        log10, matched, unknown = (values[int(has_bos) : -1].tolist() for values in self[:3])
+        return log10, matched, unknown
+
 
 class Prediction(NamedTuple):
     words: Strings
     log10: F32  # -inf for what cannot follow
     unk: int  # the place of <unk>
+
+
+class Gap(NamedTuple):
+    """The tokens on each side of a missing one, and whether they reach the sentence's ends."""
+
+    left: list[str]
+    right: list[str]
+    bos: bool
+    eos: bool
+
+    def within(self, reach: int) -> "Gap":
+        left, right = self.left[max(len(self.left) - reach, 0) :], self.right[:reach]
+        return Gap(left, right, self.bos and len(left) < reach, self.eos and len(right) < reach)
+
+
+class Neighbours(NamedTuple):
+    """How each of a model's words stands to those around a gap."""
+
+    words: Strings
+    log10: F32  # after the left side
+    backoffs: F32  # what the next token pays for backing off from the word alone
+    # The places of the words that an n-gram ties to either side. For these the two do not hold.
+    tied: I64
 
 
 class Predictor(ABC):
@@ -74,6 +102,26 @@ class Predictor(ABC):
         lower.order = order
         return lower
 
+    def gap_sides(self, gap: Gap) -> tuple[list[str], list[str]]:
+        """With the markers that the model uses."""
+        bos, eos = gap.bos and self.uses_bos, gap.eos and self.uses_eos
+        return [BOS] * bos + gap.left, gap.right + [EOS] * eos
+
+    def neighbours(self, gap: Gap) -> Neighbours:
+        """A model that cannot tell takes every word as tied."""
+        words, log10, _ = self.predict(self.gap_sides(gap)[0])
+        return Neighbours(words, log10, np.zeros_like(log10), np.flatnonzero(np.isfinite(log10)))
+
+    def gap_scores(self, gap: Gap, words: Strings, chosen: I64) -> F32:
+        """A line for each chosen word: its log10 in the gap, and that of each token after it."""
+        sides = Strings.of([*gap.left, "", *gap.right])
+        places = np.tile(np.arange(len(sides)), (len(chosen), 1))
+        places[:, len(gap.left)] = len(sides) + np.arange(len(chosen))
+        tokens = Strings.joined([sides, words.take(chosen)]).take(places.ravel())
+        bounds = np.arange(len(chosen) + 1) * len(sides)
+        log10 = self.score(Tokens(tokens, bounds), gap.bos, gap.eos).log10
+        return log10.reshape(len(chosen), -1)[:, len(self.gap_sides(gap)[0]) :]
+
     def text_scorer(self) -> TextScorer[float]:
         """Gives one text's total. A model may have a quicker way than as a batch of one."""
         token_scores = self.token_scorer()
@@ -82,9 +130,7 @@ class Predictor(ABC):
     def token_scorer(self) -> TextScorer[TokenLists]:
         def score(text: bytes, bos: bool, eos: bool) -> TokenLists:
             scores = self.score(self.tokenizer.scan(Strings.of_bytes([text])), bos, eos)
-            scored = slice(int(bos and self.uses_bos), -1)
-            log10, matched, unknown = (values[scored].tolist() for values in scores[:3])
-            return log10, matched, unknown
+            return scores.lists(bos and self.uses_bos)
 
         return score
 

@@ -5,8 +5,9 @@ The charge is log10 alpha in stupid backoff (Brants et al. 2007), and infinite i
 
 from functools import partial
 
-from tallygram.model.smoothing.interpolation import Estimator, RowWeights, missing_counts
+from tallygram.model.smoothing.interpolation import Estimator, RowWeights
 from tallygram.model.trie.count_trie import Level
+from tallygram.model.trie.missing_counts import missing_after
 from tallygram.runtime.columns import Readable
 
 
@@ -15,7 +16,7 @@ class Frequencies(Estimator):
         self, parent: Level, level: Level, longer: Level | None, counted: Readable
     ) -> RowWeights:
         # The denominator is the history's own count, which takes in continuations that were cut.
-        return RowWeights(counted, extra=partial(missing_counts, parent=parent, level=level))
+        return RowWeights(counted, extra=partial(missing_after, parent=parent, level=level))
 
 
 estimator = Frequencies

@@ -3,7 +3,8 @@
     p(w|h) = (own(hw) + spared(h) * p(w|h')) / total(h)        backoff(h) = spared(h) / total(h)
 
 A method says what weight each row has, how much of it the row keeps as its own, and what a
-history adds to the total beyond its rows' weights.
+history adds to the total beyond its rows' weights. A weight that is reserved for the words with no
+row raises the back-off alone.
 """
 
 from abc import ABC, abstractmethod
@@ -30,7 +31,9 @@ class RowWeights(NamedTuple):
     # Taken from a weight of 0, 1, 2, and 3 or more.
     discounts: F64 = NO_DISCOUNTS
     extra: Callable[[Families], F64] = Families.zeros
-    # Whether the weight of dropped rows goes only to words that have no row.
+    # For each history, a weight that goes only to the words that have no row.
+    missing: Readable | None = None
+    # Whether the weight of dropped rows does so too.
     reserves_dropped: bool = False
 
 
@@ -40,8 +43,6 @@ class Setting(NamedTuple):
     space: Workspace
     trie: CountTrie
     options: Options  # the method's own
-    held_out: I32 | None  # word ids to tune on, with markers
-    unseen: range  # the ids of words that were added to the vocabulary, with no count
 
 
 class Estimator(ABC):
@@ -49,6 +50,8 @@ class Estimator(ABC):
         self.setting = setting
         # For each order from 2 up, the rows that a limit on the size has chosen to keep.
         self.chosen: Mapping[int, Readable] = {}
+        # What tuning fits: a factor on the counts that the tables lack.
+        self.missing_weight = 1.0
 
     @abstractmethod
     def weights(
@@ -59,11 +62,6 @@ class Estimator(ABC):
     def finish(self) -> Options:
         """After the last level: gives any warnings, and returns the details for the header."""
         return self.setting.options
-
-
-def missing_counts(group: Families, parent: Level, level: Level) -> F64:
-    """For each history, the count of its continuations that were cut."""
-    return np.maximum(parent.counts.read(group.start, group.end) - group.sums(level.counts), 0)
 
 
 def interpolate(
@@ -80,16 +78,20 @@ def interpolate(
         for start, end, parents in group.pieces():
             flags = all_kept if kept is None else kept.read(start, end).view(np.uint8)
             _add_weights(parents, read(start, end), flags, weights.discounts, totals, spared)
+        reserved = group.zeros()
+        if weights.missing is not None:
+            reserved += weights.missing.read(group.start, group.end)
+            totals += reserved
+        if weights.reserves_dropped and kept is not None:
+            dropped = group.sums(mapped(lambda own, stays: own * ~stays, weights.values, kept))
+            spared, reserved = np.maximum(spared - dropped, 0), reserved + dropped
+        if reserved.any():
+            left = 1 - group.sums(lower if kept is None else mapped(np.multiply, lower, kept))
+            spared += reserved * (left < _ENOUGH_LEFT)
+            reserved *= (left >= _ENOUGH_LEFT) / np.maximum(left, _ENOUGH_LEFT)
         nothing_follows = totals == 0
         spared += nothing_follows
         totals += nothing_follows
-        reserved = group.zeros()
-        if weights.reserves_dropped and kept is not None:
-            left = 1 - group.sums(mapped(np.multiply, lower, kept))
-            dropped = group.sums(mapped(lambda own, stays: own * ~stays, weights.values, kept))
-            dropped *= left > _ENOUGH_LEFT
-            spared = np.maximum(spared - dropped, 0)
-            reserved = dropped / np.maximum(left, _ENOUGH_LEFT)
         backoffs.put(group.start, (spared + reserved) / totals)
         for start, end, parents in group.pieces():
             result, shorter = np.empty(end - start, np.float32), lower.read(start, end)
@@ -111,7 +113,7 @@ def _add_weights(
     for row in range(len(parents)):
         weight = weights[row]
         totals[parents[row]] += weight
-        spared[parents[row]] += discounts[min(int(weight), 3)] if kept[row] else weight
+        spared[parents[row]] += discounts[int(min(weight, 3))] if kept[row] else weight
 
 
 @kernel
@@ -120,5 +122,5 @@ def _mix(
 ) -> None:
     """The formula above. `totals` and `spared` are by parent; `lower` is each row's p(w|h')."""
     for row in range(len(parents)):
-        own = weights[row] - discounts[min(int(weights[row]), 3)]
+        own = weights[row] - discounts[int(min(weights[row], 3))]
         out[row] = (own + spared[parents[row]] * lower[row]) / totals[parents[row]]

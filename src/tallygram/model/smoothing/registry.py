@@ -38,7 +38,7 @@ class Method:
     # down, worked out from its options, and takes an unknown word as seen this often.
     step_charge: Callable[[Options], float] | None = None
     unknown_count: int = 0
-    # Whether it has constants that held-out text can fit, when the counts are cut.
+    # Whether held-out text can fit how much the missing counts weigh.
     is_tunable: bool = False
     # Whether a model without its longest n-grams differs from one built at the lower order.
     lower_orders_differ: bool = False

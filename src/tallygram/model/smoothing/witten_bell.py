@@ -6,8 +6,9 @@
 any continuations that were pruned or cut.
 """
 
-from tallygram.model.smoothing.interpolation import Estimator, RowWeights, missing_counts
+from tallygram.model.smoothing.interpolation import Estimator, RowWeights
 from tallygram.model.trie.count_trie import Level
+from tallygram.model.trie.missing_counts import missing_after
 from tallygram.runtime.columns import Readable, mapped
 
 
@@ -17,7 +18,7 @@ class WittenBell(Estimator):
     ) -> RowWeights:
         is_seen = mapped(lambda counts: counts > 0, counted)
         return RowWeights(
-            counted, extra=lambda group: group.sums(is_seen) + missing_counts(group, parent, level)
+            counted, extra=lambda group: group.sums(is_seen) + missing_after(group, parent, level)
         )
 
 

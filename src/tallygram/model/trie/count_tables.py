@@ -35,6 +35,8 @@ class CountTables:
     ) -> None:
         """`advance` is told of the rows that have been read."""
         self.tables, self.space, self.order, self._advance = tables, space, order, advance
+        # The least count in each table that has been read.
+        self.least_counts: dict[int, int] = {}
         words = _merged(tables, _other_words(tables, space, order))
         self.vocabulary = stored_vocabulary(space, words)
         self.bos, self.eos, self.unk = self.vocabulary.find(Strings.of([BOS, EOS, UNK])).tolist()
@@ -90,6 +92,7 @@ class CountTables:
 
         for rows in self.space.map(read, self.tables.table_groups(f"ngrams{order}")):
             self._advance(rows)
+        self.least_counts[order] = counts.least
         return words, counts
 
     def inconsistent(self, order: int) -> TallygramError:

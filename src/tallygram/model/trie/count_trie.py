@@ -9,10 +9,13 @@ import numpy as np
 from tallygram.model.trie.assembly import Node
 from tallygram.model.trie.count_tables import CountTables
 from tallygram.model.trie.families import NOT_FOUND, Families, families, find_children, inherited
-from tallygram.runtime.arrays import F64, I64, exact_sum
+from tallygram.runtime.arrays import exact_sum
 from tallygram.runtime.columns import Column, Readable, mapped
 from tallygram.runtime.windows import constant, scatter
 from tallygram.text.vocabulary import MISSING
+
+# A float that fits 63 bits.
+_MOST = 9e18
 
 
 @dataclass
@@ -29,6 +32,10 @@ class Level:
     # Each row without its first word, as a row of the level below.
     suffixes: Readable
     offsets: Column | None = None
+    # The least count in the order's table.
+    least: int = 0
+    # Rows whose counts were raised to what their extensions imply; None if there are none.
+    doubtful: Readable | None = None
 
     @property
     def size(self) -> int:
@@ -36,10 +43,13 @@ class Level:
 
 
 class CountTrie(CountTables):
-    def levels(self) -> Iterator[Level]:
-        """From level 0. A level's offsets are there once the next has been yielded."""
+    def levels(self, reconciled: bool) -> Iterator[Level]:
+        """From level 0. A level's offsets are there once the next has been yielded.
+
+        If `reconciled`, no row is outweighed by its extensions. Otherwise only fillers get counts.
+        """
         space, manifest = self.space, self.tables.manifest
-        nodes = self.nodes() if manifest.closed else self._filled()
+        nodes = self.nodes() if manifest.closed else self._filled(reconciled)
         above: Node | None = None
         node = next(nodes)
         counts, size = space.computed(node.values[0], np.int64), node.words.size
@@ -48,7 +58,7 @@ class CountTrie(CountTables):
         nothing, everything = constant(1, MISSING, np.int32), np.array([0, size])
         yield Level(0, nothing, total, None, (0, 0), nothing, space.stored([everything], np.int64))
         openers, roots = (self.bos, self.bos + 1), constant(size, 0, np.int64)
-        yield (level := Level(1, node.words, counts, node.fillers, openers, roots))
+        yield (level := self._level(1, node, openers, roots))
         for order, longer in enumerate(nodes, 2):
             assert node.offsets is not None
             level.offsets, suffixes = node.offsets, longer.words
@@ -59,28 +69,44 @@ class CountTrie(CountTables):
                 if found.least == NOT_FOUND:
                     raise self.inconsistent(order - 1)
             openers = node.offsets.at(openers[0]), node.offsets.at(openers[1])
-            above, node, counts = node, longer, space.computed(longer.values[0], np.int64)
-            yield (level := Level(order, node.words, counts, node.fillers, openers, suffixes))
+            above, node = node, longer
+            yield (level := self._level(order, node, openers, suffixes))
 
-    def _filled(self) -> Iterator[Node]:
-        """A missing prefix or suffix gets a filler, with the least count that longer rows imply."""
+    def _level(self, order: int, node: Node, openers: tuple[int, int], suffixes: Readable) -> Level:
+        counts, least = self.space.computed(node.values[0], np.int64), self.least_counts[order]
+        doubtful = node.values[1] if node.values[1:] else None
+        return Level(
+            order, node.words, counts, node.fillers, openers, suffixes, None, least, doubtful
+        )
+
+    def _filled(self, reconciled: bool) -> Iterator[Node]:
+        """A missing prefix or suffix gets a filler, with the least count that longer rows imply.
+
+        A node's second column of values, if it has one, flags its doubtful rows.
+        """
         space, trie = self.space, self.assembled()
         # Google's tables have no rows for the markers, but its totals tell how many there were.
         sentences, markers = self.tables.manifest.totals.sentences, [self.bos, self.eos]
         links = zip(trie.add_suffixes(), trie.levels, trie.levels[1:], strict=False)
         for suffixes, node, longer in reversed(list(links)):
             assert node.offsets is not None
-            (own,), (counts,) = node.values, longer.values
+            own, counts = node.values[0], longer.values[0]
             sums = space.map(partial(Families.sums, values=counts), families(space, node.offsets))
             after = scatter(space, own.size, np.float64, suffixes, counts)
             implied = mapped(np.maximum, space.stored(sums, np.float64), after)
+            implied = mapped(lambda sums: np.minimum(sums, _MOST).astype(np.int64), implied)
+            fillers = mapped(lambda own, implied: (own == 0) & (implied > 0), own, implied)
+            node.fillers = space.computed(fillers, bool)
             if node is trie.levels[0]:
-                least = mapped(lambda words: sentences * np.isin(words, markers), node.words)
-                implied = mapped(lambda n, least: np.maximum(n, least) * (n > 0), implied, least)
-            node.values = [space.computed(mapped(_own_or_implied, own, implied), np.int64)]
-            node.fillers = space.computed(mapped(np.not_equal, own, *node.values), bool)
+                told = mapped(lambda words: sentences * np.isin(words, markers), node.words)
+                own = mapped(np.where, node.fillers, told, own)
+            raised = mapped(np.maximum, own, implied)
+            if not reconciled:
+                node.values = [
+                    space.computed(mapped(np.where, node.fillers, raised, own), np.int64)
+                ]
+                continue
+            doubtful = space.computed(mapped(np.less, own, implied), bool)
+            node.values = [space.computed(raised, np.int64)]
+            node.values += [doubtful] * any(map(np.any, space.scan(doubtful)))
         return iter(trie.levels)
-
-
-def _own_or_implied(own: I64, implied: F64) -> I64:
-    return np.where(own > 0, own, np.minimum(implied, 9e18).astype(np.int64))

@@ -1,6 +1,7 @@
-// Predict: suggestions while typing, the tree of continuations, and generated text.
+// Predict: suggestions while typing, the tree of continuations, generated text, and blanks.
 
 import { get, post } from "./api.js";
+import { fillings, hasBlank } from "./blank.js";
 import { button, cautions, element, failure } from "./dom.js";
 import { hasOrder, hasProbabilities, method, percent, rounded } from "./format.js";
 import { tree } from "./tree.js";
@@ -72,6 +73,14 @@ async function render(view, values, signal) {
   const model = view.info.models.find(({ name }) => name === values.model);
   const choice = choiceOf(model, values.order);
   view.checkLength(values.q);
+  view.form.elements.order.disabled = !hasOrder(model);
+  const isBlank = hasBlank(values.q);
+  for (const part of view.section.querySelectorAll("[data-blank]")) part.hidden = part.dataset.blank !== String(isBlank);
+  view.form.elements.words_only.disabled = Boolean(values.candidates.trim());
+  if (isBlank) {
+    chipBox.replaceChildren();
+    return fillings(values, choice, shareFor(model), signal);
+  }
   const warnings = new Set();
   async function next(options) {
     const reply = await get("api/next", { ...choice, ...options }, signal);
@@ -84,7 +93,6 @@ async function render(view, values, signal) {
   const open = new Set((values.open || "0").split("-"));
   open.delete("none");
   const changed = () => view.remember({ open: [...open].join("-") || "none" });
-  view.form.elements.order.disabled = !hasOrder(model);
   showTemperature(view);
   write(values, choice, signal);
   const [chips, branches] = await Promise.all([

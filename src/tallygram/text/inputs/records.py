@@ -101,7 +101,7 @@ def parse_json_lines(
     """One value for each line that is not blank."""
     import pyarrow.json
 
-    sample = next((record for _, record in _json_records(block, origin) if record), {})
+    sample = next((record for _, record in json_records(block, origin) if record), {})
     sample = _flattened(sample, max(name.count(".") for name in wanted))
     types = {name: pa.int64() if type(sample.get(name)) is int else pa.string() for name in wanted}
     schema = pa.schema(_json_type(types | {wanted[0]: pa.string()}))
@@ -120,7 +120,7 @@ def parse_json_lines(
     except pa.ArrowInvalid:
         pass
     # Arrow cannot say which line is at fault, or what the columns are called.
-    records = list(_json_records(block, origin))
+    records = list(json_records(block, origin))
     if not records:
         return [pa.array([], pa.string()) for _ in wanted]
     objects = [record for _, record in records]
@@ -182,10 +182,10 @@ def _json_columns(
 def check_one_to_a_line(objects: int, lines: int, block: bytes, origin: Origin) -> None:
     """Arrow also takes objects that share a line or span several."""
     if objects != lines:
-        list(_json_records(block, origin))
+        list(json_records(block, origin))
 
 
-def _json_records(block: bytes, origin: Origin) -> Iterator[tuple[Origin, dict[str, Any]]]:
+def json_records(block: bytes, origin: Origin) -> Iterator[tuple[Origin, dict[str, Any]]]:
     for number, line in enumerate(io.BytesIO(block)):
         if not line.strip():
             continue
@@ -271,7 +271,7 @@ class Header(NamedTuple):
     lines: int  # up to and including the header itself
 
 
-def _candidate_headers(sample: str, delimiter: str) -> Iterator[Header]:
+def candidate_headers(sample: str, delimiter: str) -> Iterator[Header]:
     """Ways to read the first lines as a header: spreadsheets add titles and change separators."""
     for number, line in enumerate(islice(io.StringIO(sample, newline=""), _MOST_TITLE_ROWS)):
         delimiters = sorted(dict.fromkeys(delimiter + ",;\t|"), key=lambda d: d not in line)
@@ -290,18 +290,17 @@ class Delimited:
         delimiter = "\t" if kind == "tsv" else ","
         self._blocks = (block.decode() for block, _ in line_blocks(stream, origin, encoding))
         self.sample = next(self._blocks, "")
-        headers = list(_candidate_headers(self.sample, delimiter)) or [Header([], delimiter, 0)]
+        headers = list(candidate_headers(self.sample, delimiter)) or [Header([], delimiter, 0)]
         self.header = next((header for header in headers if is_header(header.names)), headers[0])
 
-    def read(self, names: Sequence[str], is_quoted: bool = True) -> Iterator[Records]:
+    def read(self, names: Sequence[str]) -> Iterator[Records]:
         """An empty cell is a null."""
         header, places = self.header, [self.header.names.index(name) for name in names]
         texts = (io.StringIO(text, newline="") for text in chain([self.sample], self._blocks))
         lines: Iterator[str] = islice(chain.from_iterable(texts), header.lines, None)
-        if is_quoted and header.delimiter == "\t":
+        if header.delimiter == "\t":
             lines = escape_stray_quotes(lines, len(header.names), self.sample.count("\n"))
-        quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
-        reader = csv.reader(lines, delimiter=header.delimiter, quoting=quoting, strict=True)
+        reader = csv.reader(lines, delimiter=header.delimiter, strict=True)
         batch: list[list[str]] = []
         size, start = 0, Origin(self._origin.name, unit="record")
         fewest, most = max(places) + 1, len(header.names)

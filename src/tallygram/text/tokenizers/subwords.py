@@ -102,10 +102,10 @@ class Subwords:
     def starting_with(self, start: str) -> Strings:
         """The pieces whose text begins so, whether or not after a space."""
         starts = start, " " + start
-        return Strings.of(piece for piece, text in self._texts.items() if text.startswith(starts))
+        return Strings.of(piece for piece, text in self.texts.items() if text.startswith(starts))
 
     @cached_property
-    def _texts(self) -> dict[str, str]:
+    def texts(self) -> dict[str, str]:
         return {piece: self.text(piece) for piece in filter(None, self._ids)}
 
     @cached_property

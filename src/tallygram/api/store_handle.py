@@ -20,7 +20,7 @@ from tallygram.store.parquet_search import NgramFinder
 from tallygram.store.phrases import PhraseCounter, warn_of_cut
 from tallygram.store.selection import check_range_known, chosen_list
 from tallygram.store.spellings import pattern_in
-from tallygram.store.tables import Tables
+from tallygram.store.tables import PREPARED, Tables
 from tallygram.text.patterns import Pattern, is_token, literal_prefix
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -57,13 +57,17 @@ class Search(NamedTuple):
 class Generation:
     """One writing of a store, with what has been cached from it."""
 
-    def __init__(self, tables: Tables, finder_of: Callable[[Tables], Finder]) -> None:
-        self.tables, self._finder_of = tables, finder_of
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
         self._database: Database | None = None
 
     @cached_property
     def index(self) -> Finder:
-        return self._finder_of(self.tables)
+        if not os.path.lexists(f"{self.tables.folder}/{PREPARED}"):  # spares the imports
+            return NgramFinder(self.tables)
+        from tallygram.model.prepared.finder import finder_of
+
+        return finder_of(self.tables)
 
     @cached_property
     def counter(self) -> PhraseCounter:
@@ -130,14 +134,10 @@ class StoreHandle:
 
     def __init__(self, path: PathLike, temporary: str | None = None) -> None:
         """`temporary` is a folder to delete once the store is closed or forgotten."""
-        self._generation: Generation | None = Generation(Tables.open(path), self._finder_of)
+        self._generation: Generation | None = Generation(Tables.open(path))
         self.path = self._generation.tables.folder
         self._lock, self._next_look = threading.Lock(), 0.0
         self._delete = temporary and weakref.finalize(self, shutil.rmtree, temporary, True)
-
-    @staticmethod
-    def _finder_of(tables: Tables) -> Finder:
-        return NgramFinder(tables)
 
     @property
     def current(self) -> Generation:
@@ -147,7 +147,7 @@ class StoreHandle:
             if self._generation is None:
                 raise TallygramError("the store is closed")
             if not self._generation.tables.is_current:
-                self._generation = Generation(Tables.open(self.path), self._finder_of)
+                self._generation = Generation(Tables.open(self.path))
             self._next_look = now + _SECONDS_BETWEEN_LOOKS
             return self._generation
 
@@ -185,6 +185,7 @@ class StoreHandle:
             "has_index": os.path.isdir(self.current.tables.index_folder),
             "source_files": manifest.sources["files"],
             "null_texts": manifest.sources["null_texts"],
+            **({"left_out": left_out} if (left_out := manifest.sources.get("left_out")) else {}),
             "bytes": sum(file.bytes for file in manifest.files),
             "prepared_bytes": self.current.index.prepared_bytes,
         }

@@ -1,0 +1,170 @@
+"""Ranks what may stand in a text's blank, by the probability of the whole text.
+
+Only the blank and the `order - 1` tokens after it depend on the word. Most words are in no n-gram
+with their neighbours, so what follows costs them all the same but for their own back-off. Only the
+others are scored one by one.
+"""
+
+import csv
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tallygram.errors import TallygramError, check_range, warn
+from tallygram.model.query.completion import starting_with
+from tallygram.model.query.contexts import context_tokens, scored_texts
+from tallygram.model.query.draws import LN10, most_likely
+from tallygram.model.query.evaluation import sequence_sums
+from tallygram.model.query.predictor import Gap, Predictor
+from tallygram.runtime.arrays import F64, I64, spans
+from tallygram.store.tables import are_words
+from tallygram.text.strings import Strings
+from tallygram.text.tokenizers.scanner import Tokens
+from tallygram.text.tokenizers.tokenizer import Tokenizer
+from tallygram.text.vocabulary import BOS, EOS, UNK
+
+_BLANK = re.compile(r"(?<!\\)\*")
+_STAND_IN = "x"
+_TOKENS_AT_ONCE = 1 << 18
+
+
+class Filling(NamedTuple):
+    word: str
+    probability: float  # its share among all the candidates
+    log10: float  # of the whole text
+
+
+class Blank(NamedTuple):
+    """The text on each side, and whether the whole starts and ends a sentence."""
+
+    before: str
+    after: str
+    bos: bool
+    eos: bool
+
+    @classmethod
+    def of(cls, text: str, tokenizer: Tokenizer, bos: bool, eos: bool) -> "Blank":
+        Strings.of([text])  # refuses what is not text
+        sides = [side.replace("\\*", "*") for side in _BLANK.split(text)]
+        if len(sides) != 2:
+            raise TallygramError(
+                f"the text must have one * for the blank, and has {len(sides) - 1}; "
+                "write any other star as \\*"
+            )
+        before, after = sides
+        if tokenizer.name == "chars" or tokenizer.definition:
+            return cls(before, after, bos, eos)
+        if any(
+            letter.isalnum() and len(tokenizer.tokenize(letter + _STAND_IN)) == 1
+            for letter in (before[-1:], after[:1])
+        ):
+            raise TallygramError(
+                "the blank stands for a whole word, so put spaces round the *; "
+                "--starts-with gives the word's beginning"
+            )
+        return cls(
+            before + " " * tokenizer.is_literal, " " * tokenizer.is_literal + after, bos, eos
+        )
+
+    def gap(self, tokenizer: Tokenizer) -> Gap:
+        """Each side is cut as it would be beside a word."""
+        opening = tokenizer.tokenize(self.before + _STAND_IN)
+        whole = tokenizer.tokenize(self.before + _STAND_IN + self.after)
+        is_apart = whole[: len(opening)] == opening
+        right = whole[len(opening) :] if is_apart else tokenizer.tokenize(self.after)
+        is_own_token = opening[-1:] == [_STAND_IN] and not tokenizer.definition
+        left = opening[:-1] if is_own_token else context_tokens(tokenizer, self.before)
+        return Gap(left, right, self.bos, self.eos)
+
+
+def listed_candidates(given: str | Iterable[str]) -> list[str]:
+    """One string has commas between them, and quotes as in CSV."""
+    if not isinstance(given, str):
+        return list(given)
+    try:
+        cells = next(csv.reader([given], skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise TallygramError(
+            f'cannot read {given[:80]!r} as candidates; write them like: their,there,"no, they"'
+        ) from None
+    return list(filter(None, map(str.strip, cells)))
+
+
+def best_candidates(
+    predictor: Predictor, blank: Blank, candidates: list[str], top: int | None, starts_with: str
+) -> list[Filling]:
+    if not (candidates := list(dict.fromkeys(Strings.of(candidates).tolist()))):
+        raise TallygramError("give at least one candidate")
+    texts = Strings.of(blank.before + candidate + blank.after for candidate in candidates)
+    _, scores = scored_texts(predictor, texts, blank.bos, blank.eos)
+    sums = sequence_sums(scores, blank.bos and predictor.uses_bos)
+    words = (word for each in candidates for word in predictor.tokenizer.tokenize(each))
+    if sums.oov.any() and (unknown := [w for w in dict.fromkeys(words) if not predictor.knows(w)]):
+        warn(
+            f"the model does not know {', '.join(map(repr, unknown[:5]))}, and gives such a word "
+            "the probability of all unknown words together"
+        )
+    normalise, log10 = predictor.tokenizer.normalise, sums.log10
+    shown = [n for n, c in enumerate(candidates) if normalise(c).startswith(normalise(starts_with))]
+    places = sorted(shown, key=lambda place: -log10[place])[: _checked(top)]
+    return _fillings(Strings.of(candidates), log10, np.array(places, np.int64))
+
+
+def best_words(
+    predictor: Predictor, blank: Blank, top: int | None, starts_with: str, words_only: bool
+) -> list[Filling]:
+    words, log10 = _text_scores(predictor, blank.gap(predictor.tokenizer))
+    special = [words.index(marker) for marker in (BOS, EOS, UNK)]
+    log10[[place for place in special if place >= 0]] = -np.inf
+    if words_only:
+        log10[~_are_words(predictor.tokenizer, words)] = -np.inf
+    shown = starting_with(predictor.tokenizer, words, starts_with) if starts_with else None
+    scores = log10 if shown is None else log10[shown]
+    places = most_likely(scores, _checked(top) or len(scores))
+    return _fillings(words, log10, places if shown is None else shown[places])
+
+
+def _text_scores(predictor: Predictor, gap: Gap) -> tuple[Strings, F64]:
+    """The model's words, and the log10 of the whole text with each."""
+    near = gap.within(predictor.order - 1)
+    words, own, backoffs, tied = predictor.neighbours(near)
+    is_untied = np.isfinite(own)
+    is_untied[tied] = False
+    # One of the untied words shows what they all pay after the blank.
+    untied = np.flatnonzero(is_untied)[:1]
+    tried, log10 = np.append(tied, untied), own.astype(np.float64)
+    batches = spans(len(tried), max(_TOKENS_AT_ONCE // (len(near.left) + len(near.right) + 3), 1))
+    for start, end in batches:
+        log10[tried[start:end]] = predictor.gap_scores(near, words, tried[start:end]).sum(
+            axis=1, dtype=np.float64
+        )
+    for word in untied.tolist():
+        rest = log10[word] - own[word] - backoffs[word]
+        is_untied[word] = False
+        np.add(log10, rest + backoffs.astype(np.float64), out=log10, where=is_untied)
+    whole = Strings.of([*gap.left, UNK, *gap.right])
+    terms = predictor.score(Tokens(whole, np.array([0, len(whole)])), gap.bos, gap.eos).log10
+    first = len(gap.left) + (gap.bos and predictor.uses_bos)
+    terms[first : first + 1 + len(near.right) + near.eos] = 0
+    return words, log10 + terms.sum(dtype=np.float64)
+
+
+def _fillings(words: Strings, log10: F64, places: I64) -> list[Filling]:
+    best = log10.max(initial=-np.inf)
+    weights = np.exp((log10 - best) * LN10) if best > -np.inf else np.zeros(len(log10))
+    shares = weights[places] / max(weights.sum(), 1)
+    chosen = map(words.__getitem__, places.tolist())
+    return list(map(Filling, chosen, shares.tolist(), log10[places].tolist()))
+
+
+def _are_words(tokenizer: Tokenizer, tokens: Strings) -> np.ndarray:
+    """A piece goes by its text, since the sign for its space may be a letter."""
+    if tokenizer.definition:
+        tokens = Strings.of(tokenizer.pieces.texts.get(piece, "") for piece in tokens.tolist())
+    return are_words(tokens)
+
+
+def _checked(top: int | None) -> int | None:
+    return None if top is None else check_range("top", top, 0) or None
