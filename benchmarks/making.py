@@ -141,29 +141,6 @@ def convert(bench: Bench) -> None:
     remove("out", "other")
 
 
-def cut(bench: Bench) -> None:
-    """Tuning sees the first half of the test text, and is measured on the second."""
-    remove("other")
-    once(counting(bench.train, "other", "--min-count", 5))
-    once(lmplz(bench.train, "pruned.arpa", "--prune", 4, 4))
-    lines = inputs.lines_of(bench.test)
-    for name, part in ("tune", lines[: len(lines) // 2]), ("rest", lines[len(lines) // 2 :]):
-        Path(f"{name}.txt").write_bytes("\n".join([*part, ""]).encode())
-    for work, test, options in (
-        ("Perplexity without OOVs, counts cut at 5", bench.test, {}),
-        ("… with `--tune`, on other lines", Path("rest.txt"), {"tune": "tune.txt"}),
-    ):
-        mine = tallygram.build("other", **options).evaluate_files(test).perplexity_without_oov or 0
-        row(
-            work,
-            mine,
-            "`lmplz --prune 4 4`",
-            kenlm_perplexity("pruned.arpa", test, "excluding"),
-            "",
-        )
-    remove("other", "pruned.arpa")
-
-
 def characters(bench: Bench) -> None:
     text = inputs.head(bench.train, 100_000, "prose.txt")
     options = "--tokenizer", "chars", "--order", 10

@@ -13,7 +13,9 @@ import warnings
 from pathlib import Path
 
 import binaries
+import blanks
 import cores
+import cut_counts
 import inputs
 import making
 import scale
@@ -39,13 +41,12 @@ SUITES = {
             headline,
             making.count,
             making.convert,
-            making.cut,
             making.small,
             making.characters,
             making.nltk,
         ),
         *(using.stream, using.decode, using.sizes, using.query),
-        binaries.binaries,
+        *(cut_counts.cut, blanks.blanks, binaries.binaries),
         *(making.cluster, scale.tight, scale.large, scale.budget, scale.google),
         *(cores.cores, selection.ccnet, selection.small_files, selection.repeats),
     )

@@ -64,3 +64,13 @@ def bucket(monkeypatch):
         monkeypatch.setenv(name, value)
     yield module("boto3").resource("s3", region_name="us-east-1").create_bucket(Bucket="corpus")
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def only_prepared(tmp_path_factory):
+    """The path of a prepared store of the toy text, whose Parquet files cannot be read."""
+    folder = tmp_path_factory.mktemp("prepared") / "counts"
+    tallygram.count_texts([TOY], folder, order=3).prepare()
+    for path in folder.glob("ngrams*/*.parquet"):
+        path.write_bytes(bytes(path.stat().st_size))
+    return folder

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from fractions import Fraction
+from functools import cache
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"
 
@@ -55,17 +56,22 @@ def stupid_backoff(counts, alpha):
     return score
 
 
+def discounts_of(t):
+    """`t[k]` is the number of n-grams with a count of k."""
+    if t[1] and t[2] and t[3]:
+        y = Fraction(t[1], t[1] + 2 * t[2])
+        if min(estimated := [0] + [k - (k + 1) * y * t[k + 1] / t[k] for k in (1, 2, 3)]) >= 0:
+            return estimated
+    return [0, 0.5, 1, 1.5]
+
+
 def kneser_ney(counts, order, thresholds=(0,)):
     left = Counter(ngram[1:] for ngram in counts)
     adjusted = {g: c if len(g) == order or g[0] == BOS else left[g] for g, c in counts.items()}
     children, discounts = children_of(adjusted), {}
     for n in range(1, order + 1):
         t = Counter(a for g, a in adjusted.items() if len(g) == n and g != (BOS,))
-        discounts[n] = [0, 0.5, 1, 1.5]
-        if t[1] and t[2] and t[3]:
-            y = Fraction(t[1], t[1] + 2 * t[2])
-            estimated = [0] + [k - (k + 1) * y * t[k + 1] / t[k] for k in (1, 2, 3)]
-            discounts[n] = estimated if min(estimated) >= 0 else discounts[n]
+        discounts[n] = discounts_of(t)
 
     def is_kept(ngram):
         threshold = thresholds[min(len(ngram), len(thresholds)) - 1]
@@ -85,32 +91,58 @@ def kneser_ney(counts, order, thresholds=(0,)):
     return probability, vocabulary
 
 
-def cut_kneser_ney(counts, order, tokens, alpha, scales):
-    neighbours, explained, children = Counter(), Counter(), children_of(counts)
-    for ngram, value in counts.items():
-        neighbours[ngram[1:]] += 1
-        explained[ngram[1:]] += value
-    weights = children_of(
-        {
-            g: c
-            if len(g) == order or g[0] == BOS
-            else neighbours[g] + alpha * max(c - explained[g], 0)
-            for g, c in counts.items()
-        }
-    )
-    missing_tokens = tokens - sum(value for ngram, value in counts.items() if len(ngram) == 1)
-    weights[()][UNK] = weights[()].get(UNK, 0) + max(alpha * missing_tokens, 1)
+def cut_kneser_ney(listed, order, tokens=0, weight=1):
+    """For any table of counts. `tokens` is the corpus's size, and `weight` what tuning fits."""
+    counts, after, before = Counter(listed), defaultdict(list), defaultdict(list)
+    least = {n: min((c for g, c in listed.items() if len(g) == n), default=0) for n in range(17)}
+    doubtful = set()
+    for n in range(order, 1, -1):
+        for ngram in [g for g in counts if len(g) == n]:
+            after[ngram[:-1]].append(counts[ngram])
+            before[ngram[1:]].append(counts[ngram])
+        for ngram in {g for g in [*after, *before] if len(g) == n - 1}:
+            implied = max(sum(after.get(ngram, [])), sum(before.get(ngram, [])))
+            if implied > counts[ngram]:
+                counts[ngram] = implied
+                doubtful.add(ngram)
 
+    def missing(ngram, side):
+        held = side.get(ngram, [])
+        floor = least[len(ngram) + 1] * len(held) * (ngram in doubtful)
+        return max(counts[ngram] - sum(held), floor)
+
+    lacks = {g: missing(g, after) for g in counts if len(g) < order and g[-1] != EOS}
+    lacks[()] = max(tokens - sum(c for g, c in counts.items() if len(g) == 1), 0)
+    adjusted = {
+        g: c if len(g) == order or g[0] == BOS else len(before.get(g, [])) + missing(g, before)
+        for g, c in counts.items()
+        if len(g) <= order
+    }
+    discounts = {}
+    for n in range(1, order + 1):
+        lacking = sum(count for history, count in lacks.items() if len(history) < n)
+        t = Counter(a for g, a in adjusted.items() if len(g) == n and g != (BOS,))
+        t[1] += lacking * (least[n] == 2)
+        discounts[n] = discounts_of(Counter() if lacking and least[n] > 2 else t)
+    children = children_of(adjusted)
+    children[()][UNK] = children[()].get(UNK, 0) + lacks.pop(())
+
+    @cache
     def probability(word, history):
-        family = weights.get(history, {})
-        if not history:
-            return family.get(word, 0) / sum(family.values())
-        missing = max(counts.get(history, 0) - sum(children.get(history, {}).values()), 0)
-        spared = scales[len(history) - 1] * missing or 1
-        lower = probability(word, history[1:])
-        return (family.get(word, 0) + spared * lower) / (sum(family.values()) + spared)
+        family, discount = children.get(history, {}), discounts[len(history) + 1]
+        lower = {w: probability(w, history[1:]) if history else 1 / len(family) for w in family}
+        own_lower = probability(word, history[1:]) if history else 1 / len(family)
+        if not family:
+            return own_lower
+        reserved, left = weight * lacks.get(history, 0), 1 - sum(lower.values())
+        total = sum(family.values()) + reserved
+        spared = sum(discount[min(a, 3)] for a in family.values())
+        spared, reserved = (spared + reserved, 0) if left < 1e-3 else (spared, reserved / left)
+        if word in family:
+            return (family[word] - discount[min(family[word], 3)] + spared * own_lower) / total
+        return (spared + reserved) * own_lower / total
 
-    return probability
+    return probability, set(children[()])
 
 
 def token_scores(probability, vocabulary, sentence, order):

@@ -64,7 +64,7 @@ def test_paths_with_spaces_quotes_brackets_and_other_scripts():
     assert store.sql("FROM ngrams2 WHERE w1 = 'me' ORDER BY w2").fetchall()[0] == ("me", "go", 1)
     store.export(folder / "a.tsv")
     cut = tallygram.import_counts(folder / "a.tsv", folder / "cut", min_count=2)
-    assert cut.build(folder / "a.tgm").next_words("Make", 1)[0][0] == "things"
+    assert cut.build(folder / "a.tgm").score("Let it go") == cut.build().score("Let it go")
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -9,9 +9,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-import reference
 import tallygram
-from support import CASES, TOY, as_text, corpora, rows_of, run, shrunk, zipf_sentences
+from support import CASES, TOY, as_text, corpora, rows_of, run, shrunk
 
 COUNT_CASES = [c for c in json.loads((CASES / "cases.json").read_bytes()) if c["kind"] == "counts"]
 
@@ -105,10 +104,12 @@ def test_counts_of_numbers(text):
     assert rows_of(tallygram.import_counts("a.txt")) == {("1815",): 17, ("7",): 41}
 
 
-def test_web_1t_layout():
-    files = {
-        "1gms/vocab.gz": "<S>\t4\n<UNK>\t1\na\t3\n",
-        "1gms/vocab_cs.gz": "<S>\t4\na\t3\n<UNK>\t1\n",
+@pytest.mark.parametrize(
+    "unigrams", [["vocab.gz", "vocab_cs.gz"], ["vocab_cs.gz"], ["vocab", "vocab_cs.gz"], ["vocab"]]
+)
+def test_web_1t_layout(unigrams):
+    files = {f"1gms/{name}": "<S>\t4\n<UNK>\t1\na\t3\n" for name in unigrams} | {
+        "1gms/total": "8\n",
         "2gms/2gm-0000.gz": "<S> a\t3\na </S>\t2\n",
         "2gms/2gm.idx": "2gm-0000.gz\t<S> a\n",
     }
@@ -116,7 +117,20 @@ def test_web_1t_layout():
         os.makedirs(f"web/{name[:4]}", exist_ok=True)
         Path("web", name).write_bytes(gzip.compress(text.encode()))
     rows = {("<s>",): 4, ("<unk>",): 1, ("a",): 3, ("<s>", "a"): 3, ("a", "</s>"): 2}
-    assert rows_of(tallygram.import_counts("web")) == rows
+    for inputs in "web", [f"web/1gms/{unigrams[-1]}", "web/2gms"]:
+        assert rows_of(tallygram.import_counts(inputs)) == rows
+
+
+def test_the_summary_says_what_was_left_out():
+    rows = "a\t9\nb\t1\nc\t5\na_NOUN\t7\na _VERB_\t3\na=>b\t2\na ,\t4\n"
+    Path("a.tsv").write_text(rows)
+    Path("words").write_text("a b")
+    options = "--tokenizer=google", "--words-only", "--vocabulary=words", "--min-count=2"
+    assert run("import", "counts", "a.tsv", "-o", "counts", *options).stderr.endswith(
+        "Left out 1 row of Google's dependencies, 2 rows with Google's tags, 1 row with counts "
+        "below 2, 1 row with punctuation, 1 row with words outside the vocabulary.\n"
+    )
+    assert "left_out" not in tallygram.import_counts("a.tsv").info()
 
 
 def test_one_changed_count_makes_the_store_cut():
@@ -156,10 +170,10 @@ def test_tables_with_holes_still_give_sound_models(rows, words):
 
 @given(st.dictionaries(st.text("abc", min_size=2, max_size=4).map(tuple), st.integers(1, 50)))
 def test_a_filler_has_the_least_count_that_its_extensions_imply(longer):
-    def arpa_rows(rows):
+    def scores(rows):
         Path("a.tsv").write_text("".join(f"{' '.join(g)}\t{count}\n" for g, count in rows.items()))
-        tallygram.import_counts("a.tsv").build("a.arpa", force=True)
-        return reference.read_arpa(Path("a.arpa").read_text())
+        model = tallygram.import_counts("a.tsv").build(smoothing="mle")
+        return model.score_batch([" ".join(ngram) for ngram in filled], bos=False).tolist()
 
     holey = {tuple(ngram): 999 for ngram in ("a", "b", "c", "ab", "abc", "cbac")} | longer
     filled = dict(holey)
@@ -170,7 +184,7 @@ def test_a_filler_has_the_least_count_that_its_extensions_imply(longer):
                 before[ngram[:-1]] += count
                 after[ngram[1:]] += count
         filled = dict(before | after) | filled
-    assert arpa_rows(holey) == arpa_rows(filled)
+    assert scores(holey) == scores(filled)
 
 
 def test_words_without_unigrams_are_refused_beyond_their_share_of_memory(monkeypatch):
@@ -180,24 +194,6 @@ def test_words_without_unigrams_are_refused_beyond_their_share_of_memory(monkeyp
     monkeypatch.setattr("tallygram.runtime.budget.Budget.usable", 200_000)
     with pytest.raises(tallygram.TallygramError, match="not in the unigrams"):
         store.build()
-
-
-def test_tuning_lowers_held_out_perplexity():
-    def text(seed, count):
-        return as_text([w, f"after-{w}"] * 2 for s in zipf_sentences(seed, count) for w in s)
-
-    Path("tune.txt").write_text(text(1, 100))
-    store = tallygram.count_texts([text(0, 500)], order=3, min_count=4, tokenizer="whitespace")
-    plain, tuned = store.build(), store.build(tune="tune.txt")
-    before, after = (m.evaluate(text(2, 100)).perplexity_without_oov for m in (plain, tuned))
-    assert after < 0.99 * before
-    info = tuned.info()
-    probability = reference.cut_kneser_ney(
-        rows_of(store), 3, store.totals.tokens, info["cut_alpha"], info["cut_scales"]
-    )
-    assert tuned.full_scores("w0 w1")[1].log10 == pytest.approx(
-        math.log10(probability("w1", ("<s>", "w0"))), abs=1e-4
-    )
 
 
 def test_holes_are_filled_alike_in_little_memory(zipf_store):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import reference
 import tallygram
-from support import as_text, corpora, shrunk, tokens, zipf_sentences
+from support import as_text, corpora, rows_of, shrunk, tokens, zipf_sentences
 from tallygram.model.smoothing import registry
 
 orders = st.integers(1, 5)
@@ -69,16 +69,30 @@ def test_stupid_backoff_and_mle(direct, sentences, order, alpha, others):
 
 
 @given(corpora, orders, st.integers(2, 3), sentences_to_score)
-def test_cut_counts_get_their_own_form_unasked(sentences, order, min_count, others):
+def test_kneser_ney_on_cut_counts(sentences, order, min_count, others):
     store = counted(sentences, order, min_count=min_count)
-    counts = reference.count(sentences, order)
-    counts = {g: c for g, c in counts.items() if c >= min_count or g in [("<s>",), ("</s>",)]}
-    scales = [*[0.156, 0.205, 0.238][: max(order - 2, 0)], [3.19, 2.81, 3.24, 3.59][order - 2]]
-    probability = reference.cut_kneser_ney(counts, order, store.totals.tokens, 0.119, scales)
-    vocabulary = {*reference.children_of(counts)[()], "<unk>"}
-    model = store.build()
-    assert_scores(model, probability, vocabulary, sentences + others)
-    assert_distribution(model, probability, vocabulary, others[0])
+    expected = reference.cut_kneser_ney(rows_of(store), order, store.totals.tokens)
+    assert_scores(model := store.build(), *expected, sentences + others)
+    assert_distribution(model, *expected, others[0])
+
+
+@given(corpora, orders, sentences_to_score, st.randoms(use_true_random=True))
+def test_kneser_ney_on_tables_with_holes_that_disagree(sentences, order, others, generator):
+    counts = reference.count([*sentences, ["a"] * 4], order)
+    sure = {("<s>",), ("</s>",), *(("a",) * n for n in range(1, 5)), ("<s>", *"aaaa")}
+    scales = [generator.choice([1, 1, 2, 7]) for _ in range(order)]
+    rows = {
+        g: c * scales[len(g) - 1]
+        for g, c in counts.items()
+        if g in sure or generator.random() < 0.7
+    }
+    Path("a.tsv").write_text("".join(f"{' '.join(g)}\t{c}\n" for g, c in rows.items()), "utf-8")
+    model, expected = (
+        tallygram.import_counts("a.tsv").build(),
+        reference.cut_kneser_ney(rows, order),
+    )
+    assert_scores(model, *expected, sentences + others)
+    assert_distribution(model, *expected, others[0])
 
 
 def test_textbook_values(toy_store):

@@ -353,3 +353,19 @@ def test_the_views_of_a_study_fit_a_phone(page, shelf, expect):
         page.goto(f"{shelf.url}?view={view}")
         expect(page.locator(f"section:visible {last}").first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_predict_fills_a_blank_and_chooses_among_candidates(page, service, expect):
+    page.goto(f"{service.url}?view=predict")
+    page.get_by_label("Text so far").fill("Let * see")
+    words = page.locator("#predict .matches .phrase")
+    expect(words.first).to_have_text("me")
+    expect(page.get_by_text("Let the model write")).to_be_hidden()
+    page.get_by_label("Choose among").fill("things, <b>it")
+    page.keyboard.press("Enter")
+    expect(words).to_have_text(["things", "<b>it"])
+    page.reload()
+    expect(words).to_have_text(["things", "<b>it"])
+    page.get_by_label("Text so far").fill("Let ")
+    expect(page.locator(".suggestion").first).to_contain_text("me")
+    expect(page.get_by_label("Choose among")).to_be_hidden()

@@ -71,6 +71,34 @@ def test_next(service):
     assert row["append"] == "me"
 
 
+def test_fill(service, toy_model):
+    for options in {"top": 2}, {"candidates": "it,me see"}, {"starts_with": "m", "eos": False}:
+        reply = results.Fillings(**service.get("/api/fill", text="Let * go", **options))
+        found = [(row.word, row.probability, row.log10) for row in reply.results]
+        assert found == toy_model.fill("Let * go", **options)
+    reply = service.get("/api/fill", text="Let * go", candidates=["it", "zebra"], smoothing="mle")
+    assert reply["results"][1] == {"word": "zebra", "probability": 0, "log10": None}
+    assert "zebra" in reply["warnings"][0]
+    assert service.client.get("/api/fill?text=Let").status_code == 400
+
+
+@pytest.mark.parametrize("options", [{}, {"words": True}, {"split": True}])
+def test_a_score_in_context(service, toy_model, options):
+    (row,) = service.post("/api/score", texts=["it go"], context="Let", **options)["results"]
+    assert row["log10"] == pytest.approx(toy_model.score("it go", context="Let"))
+    assert "words" not in row or row["words"][0]["ngram"] == "<s> Let it"
+
+
+def test_a_prepared_store_is_served_without_its_parquet(serve, only_prepared):
+    with serve(only_prepared, "--no-compile") as service:
+        assert service.post("/api/count", texts=["Let it"])["results"][0]["count"] == 3
+        assert service.get("/api/lookup", q="* go")["results"][0]["ngram"] == "it go"
+        assert service.get("/api/next", context="Let")["results"][0]["word"] == "it"
+        assert service.get("/api/fill", text="Let * see")["results"][0]["word"] == "me"
+        assert service.post("/api/score", texts=["Let it go"] * 99)["results"][0]["oov"] == 0
+        assert service.post("/api/generate", prompt="Let me")["results"][0]["text"] != "Let me"
+
+
 def test_generate_follows_its_seed(service, toy_model):
     options = {"prompt": "Let", "sentences": 3, "seed": 5, "temperature": 0.7}
     reply = results.Sentences(**service.post("/api/generate", **options))

@@ -38,9 +38,9 @@ class Columns(NamedTuple):
         """The places of the words and then of the count, or none."""
 
         def place(name: str) -> int | None:
-            if found := records.match_column(name, names):
-                return names.index(found)
-            return int(name) - 1 if name.isdecimal() and 0 < int(name) <= len(names) else None
+            if name.isdecimal() and 0 < int(name) <= len(names):
+                return int(name) - 1
+            return names.index(found) if (found := records.match_column(name, names)) else None
 
         def places(choices: Sequence[str]) -> list[int]:
             return [found for found in map(place, choices) if found is not None]

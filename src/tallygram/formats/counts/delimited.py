@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
 from tallygram.formats.counts.columns import Columns, as_lines, is_count, word_text
-from tallygram.formats.counts.quoting import Unquoter
+from tallygram.formats.counts.quoted_cells import Unquoter
 from tallygram.runtime.cells import unguarded
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.inputs.records import Header, candidate_headers
@@ -71,6 +71,11 @@ def _layout(sample: str, origin: Origin, columns: Columns) -> _Layout:
     delimiter = beside[1] or beside[2] if beside else (candidates or [Header([], ",", 0)])[0][1]
     plain = Unquoter(origin.name, delimiter.encode()).plain(line.encode(), origin)
     cells = plain.decode().split("\t")
+    if cells == ["0", "1"]:
+        raise TallygramError(
+            f"{origin}: 0 and 1 may be pandas's names for the columns; "
+            "if so write ngram and count there, and if not move that row down"
+        )
     if not any(columns) and len(cells) == 2 and any(map(is_count, cells)):
         return _Layout(Header(cells, delimiter, 0), [0, 1] if is_count(cells[1]) else [1, 0])
     places = columns.required(cells, origin.name)

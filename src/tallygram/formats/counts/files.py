@@ -17,7 +17,7 @@ from tallygram.errors import TallygramError
 from tallygram.formats.counts.columns import Columns, as_lines, is_count, word_text
 from tallygram.formats.counts.delimited import LIST, read_delimited
 from tallygram.formats.counts.lines import CountsLines
-from tallygram.formats.counts.quoting import Unquoter
+from tallygram.formats.counts.quoted_cells import Unquoter
 from tallygram.runtime.files import open_input
 from tallygram.text.inputs import records
 from tallygram.text.inputs.passages import Passage, cut_stream

@@ -15,7 +15,7 @@ import numpy as np
 
 from tallygram.errors import TallygramError, check_range, warn
 from tallygram.model.build.importance import Ranking, count_losses
-from tallygram.model.build.tuning import best_weight
+from tallygram.model.build.weight_search import best_weight
 from tallygram.model.smoothing import registry
 from tallygram.model.smoothing.interpolation import Estimator, Setting, interpolate
 from tallygram.model.trie.count_tables import stored_vocabulary
