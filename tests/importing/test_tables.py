@@ -91,6 +91,9 @@ def test_lists_of_tokens(form, rows):
     ("text", "columns"),
     [
         ("a b,3\nc,5", {}),
+        ("a b, 3\nc, 5\n", {}),
+        ("sep=;\n;;\na b;3;\nc;5;\n", {}),
+        ("a b\t3\rc\t5\r", {}),
         ("3;a b\r\n5;c\r\n", {}),
         ('"a b"\t3\n"c"\t5\n', {}),
         ('3\t"a b"\n5\t"c"\n', {}),
@@ -123,6 +126,7 @@ def test_text_that_looks_like_something_else():
     [
         ("a,b,3\n", {}, "--ngram-column 1,2 --count-column 3"),
         ("g,x,n\na,1,3\n", {"ngram_column": "h", "count_column": "n"}, "has 'g', 'x', 'n'"),
+        ('{"ngram":"a","count":Infinity}\n', {}, "line 1.*inf"),
         ("0,1\na,3\n", {}, "pandas"),
         ("a,3\n,,4\n", {}, "line 2: 3 fields"),
         ('a,3\n"b,4\n', {}, "line 2: a quoted cell"),

@@ -92,7 +92,7 @@ def word_text(column: Any, name: str, origin: Origin, encoding: Encoding) -> Any
 def as_lines(columns: list[Any], origin: Origin) -> Passage:
     """The last column has the counts. What is wrong in a row is left for the parser to refuse."""
     *words, counts = columns
-    if pa.types.is_floating(counts.type) and pc.all(pc.equal(pc.floor(counts), counts)).as_py():
+    if pa.types.is_floating(counts.type) and _are_whole(counts):
         counts = counts.cast(pa.decimal256(50, 0), safe=False)  # else spelled like 1e+15
     try:
         *words, counts = (_text(column) for column in [*words, counts])
@@ -103,6 +103,11 @@ def as_lines(columns: list[Any], origin: Origin) -> Passage:
     text = np.where((lines.data == ord("\n")) | (lines.data == ord("\r")), ord("\t"), lines.data)
     text[lines.offsets[1:] - 1] = ord("\n")
     return Passage(Strings(text, lines.offsets[[0, -1]]), [origin], has_line_records=True)
+
+
+def _are_whole(numbers: Any) -> bool:
+    values = as_numpy(numbers.cast(pa.float64()).fill_null(0))
+    return bool(((np.floor(values) == values) & (np.abs(values) < 2.0**64)).all())
 
 
 def _text(column: Any) -> Any:

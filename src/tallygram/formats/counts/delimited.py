@@ -24,31 +24,41 @@ from tallygram.text.strings import Strings, as_numpy
 LIST = r"[\[(]\S.*[\])]"
 _TOKENS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""").findall
 _SURE_LISTS = 100
-_BESIDE_COUNT = re.compile(r'([\t,;|])[ "]*\d[\d.eE+]*[ "]*$|^[ "]*\d+[ "]*([\t,;|])').search
+_IS_EMPTY = re.compile(r"(?:sep=)?[\s,;|]*").fullmatch
+_BESIDE_COUNT = re.compile(r'([\t,;|])[ "]*\d[\d.eE+]*[ ",;|]*$|^[ "]*\d+[ "]*([\t,;|])').search
 
 
 class _Layout(NamedTuple):
-    header: Header  # with no lines, it is the first row
+    header: Header
+    has_names: bool  # else the header only repeats the first row
     places: list[int]
+
+
+def blocks_of_rows(
+    stream: IO[bytes], origin: Origin, encoding: Encoding
+) -> Iterator[tuple[bytes, Origin]]:
+    """With LF after each row, however the file ends them."""
+    for block, start in line_blocks(stream, origin, encoding):
+        yield (
+            block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block,
+            start,
+        )
 
 
 def read_delimited(
     stream: IO[bytes], origin: Origin, columns: Columns, encoding: Encoding
 ) -> Iterator[Passage]:
-    blocks = (
-        (block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block, start)
-        for block, start in line_blocks(stream, origin, encoding)
-    )
+    blocks = blocks_of_rows(stream, origin, encoding)
     first, _ = next(blocks, (b"", origin))
     if not first.strip():
         return
-    header, places = _layout(first.decode(), origin, columns)
+    header, has_names, places = _layout(first.decode(), origin, columns)
     *above, rest = (first + b"\n" * (not first.endswith(b"\n"))).split(b"\n", header.lines)
-    is_quoted = header.lines > 0 and above[-1].startswith(b'"')
+    is_quoted = has_names and above[-1].startswith(b'"')
     unquoter, has_lists = Unquoter(origin.name, header.delimiter.encode(), is_quoted), None
     for block, start in chain([(rest, origin.after(header.lines))], blocks):
         *words, counts = _cells(unquoter.plain(block, start), header, places, start)
-        if header.lines and header.delimiter != "\t":
+        if has_names and header.delimiter != "\t":
             words = list(map(unguarded, words))
         has_lists = _are_lists(words) if has_lists is None else has_lists
         if has_lists:
@@ -65,22 +75,26 @@ def _layout(sample: str, origin: Origin, columns: Columns) -> _Layout:
     for header in candidates:
         places = columns.among(header.names) if named.among(header.names) else []
         if places and not is_count(header.names[places[-1]]):
-            return _Layout(header, places)
-    line = next(line for line in sample.split("\n") if line.strip())
+            return _Layout(header, True, places)
+    rows = enumerate(sample.split("\n", 99))
+    above, line = next(((n, row) for n, row in rows if not _IS_EMPTY(row)), (0, ""))
     beside = None if "\t" in line else _BESIDE_COUNT(line)
     delimiter = beside[1] or beside[2] if beside else (candidates or [Header([], ",", 0)])[0][1]
     plain = Unquoter(origin.name, delimiter.encode()).plain(line.encode(), origin)
     cells = plain.decode().split("\t")
+    cells = cells[:2] if not any(columns) and not any(cells[2:]) else cells
     if cells == ["0", "1"]:
         raise TallygramError(
             f"{origin}: 0 and 1 may be pandas's names for the columns; "
             "if so write ngram and count there, and if not move that row down"
         )
     if not any(columns) and len(cells) == 2 and any(map(is_count, cells)):
-        return _Layout(Header(cells, delimiter, 0), [0, 1] if is_count(cells[1]) else [1, 0])
+        return _Layout(
+            Header(cells, delimiter, above), False, [0, 1] if is_count(cells[1]) else [1, 0]
+        )
     places = columns.required(cells, origin.name)
-    lines = 0 if is_count(cells[places[-1]]) else sample.split("\n").index(line) + 1
-    return _Layout(Header(cells, delimiter, lines), places)
+    has_names = not is_count(cells[places[-1]])
+    return _Layout(Header(cells, delimiter, above + has_names), has_names, places)
 
 
 def _cells(block: bytes, header: Header, places: list[int], origin: Origin) -> list[Any]:
@@ -93,7 +107,7 @@ def _cells(block: bytes, header: Header, places: list[int], origin: Origin) -> l
     if len(long := np.flatnonzero(cells.offsets[ends] > cells.offsets[beyond])):
         raise TallygramError(
             f"{origin.after(long[0])}: {ends[long[0]] - starts[long[0]]} fields, but the "
-            f"{'header' if header.lines else 'first row'} has {len(header.names)}; text that "
+            f"first row has {len(header.names)}; text that "
             f"holds {header.delimiter!r}, quotes or line breaks must be quoted"
         )
     return [

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
 from tallygram.formats.counts.columns import Columns, as_lines, is_count, word_text
-from tallygram.formats.counts.delimited import LIST, read_delimited
+from tallygram.formats.counts.delimited import LIST, blocks_of_rows, read_delimited
 from tallygram.formats.counts.lines import CountsLines
 from tallygram.formats.counts.quoted_cells import Unquoter
 from tallygram.runtime.files import open_input
@@ -33,7 +33,7 @@ _SAMPLED_FILES = 20
 _HEAD_BYTES = 4096
 _COUNT_LAST = re.compile(rb"[^\t]+[\t ]-?[\d.]+(?:[eE]\+?\d+)?\s*").fullmatch
 _COUNT_FIRST = re.compile(rb" *\d+(?: .*|\t[^\t]*)?\s*").fullmatch
-_COUNT_AFTER_COMMA = re.compile(rb"\S[^\t]*[,;|]\d+\s*").fullmatch
+_COUNT_AFTER_COMMA = re.compile(rb"\S[^\t]*[,;|] ?\d+\s*").fullmatch
 _NO_COUNT_FIRST = re.compile(rb"(?m)^(?! *\d+(?:[ \t]|$)|[ \t]*$).+").search
 _HAS_LIST = re.compile(rf'"?{LIST}"?\t'.encode()).match
 _IS_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^\n]*"\s*:').match
@@ -100,7 +100,7 @@ class CountsReader(CountsLines):
                 Unquoter(origin.name),
                 _with_counts_last if count_first else _as_is,
             )
-            blocks = line_blocks(stream, origin, self.encoding)
+            blocks = blocks_of_rows(stream, origin, self.encoding)
             return (as_passage(unquoter.plain(block, start), start) for block, start in blocks)
         if _IS_JSON(b"".join(lines)):
             from tallygram.formats.counts.json_rows import read_json
@@ -129,7 +129,8 @@ def _is_bare(lines: list[bytes]) -> bool:
     """Whether the file starts straight with an n-gram and its count, and so has no header."""
     if not lines:
         return True
-    return bool(_COUNT_LAST(lines[0])) and not _has_header(lines) and not all(map(_HAS_LIST, lines))
+    is_table = all(map(_HAS_LIST, lines)) or all(map(_COUNT_AFTER_COMMA, lines))
+    return bool(_COUNT_LAST(lines[0])) and not is_table and not _has_header(lines)
 
 
 def _has_count_first(lines: list[bytes]) -> bool:
@@ -145,7 +146,6 @@ def _as_is(block: bytes, origin: Origin) -> Passage:
 
 
 def _with_counts_last(block: bytes, origin: Origin) -> Passage:
-    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if bad := _NO_COUNT_FIRST(block):
         line, place = bad[0][:80].decode(errors="replace"), block.count(b"\n", 0, bad.start())
         raise TallygramError(f"{origin.after(place)}: expected a count and an n-gram, not {line!r}")

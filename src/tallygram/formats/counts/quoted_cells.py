@@ -64,7 +64,8 @@ class Unquoter:
             stray = re.search(rb'"(?<![^%s\n]")' % re.escape(self._delimiter), rest)
             return stray and rest.count(b"\n", 0, stray.start())
         # No n-gram has a space at its edge, so that is a line such as: " Yes "
-        is_literal = b'"' in rest or any(cell != cell.strip() for cell in pieces[1::2])
+        simple = (cell for cell in pieces[1::2] if b'"' not in cell)
+        is_literal = b'"' in rest or any(cell != cell.strip() for cell in simple)
         return 0 if is_literal else None
 
     def _unquoted(self, block: bytes, pieces: list[bytes], style: _Style) -> bytes:
