@@ -27,7 +27,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tallygram.index
-from tallygram.runtime.budget import worker_count
+from tallygram.execution.budget import worker_count
 
 WORDS, PHRASES = 65_000, 200_000
 # infini-gram starts threads for each count, so it gets fewer.

@@ -25,7 +25,7 @@ from harness import (
     timed,
     training,
 )
-from tallygram.runtime.budget import parse_size
+from tallygram.execution.budget import parse_size
 
 LEAST_GOOGLE_BYTES = 2e9
 

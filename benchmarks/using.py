@@ -28,8 +28,8 @@ from harness import (
     size_of,
     timed,
 )
+from tallygram.execution.budget import worker_count
 from tallygram.model.query.scorer import score_into
-from tallygram.runtime.budget import worker_count
 from tallygram.text.markers import marked
 from tallygram.text.strings import Strings
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import tallygram
 import tallygram.vectors
-from tallygram.runtime.budget import worker_count
+from tallygram.execution.budget import worker_count
 
 DIMENSIONS, WINDOW, MIN_COUNT = 100, 4, 10
 SETS = "Analogies, share right", "WordSim-353, Spearman", "SimLex-999, Spearman"

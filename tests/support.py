@@ -1,18 +1,24 @@
 """Helpers that many tests share."""
 
+import logging
 import os
 import random
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+import threading
+import warnings
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryFile
 from unittest import mock
 
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import strategies as st
+
+from tallygram import cli
 
 ROOT = Path(__file__).parents[1]
 CASES = Path(__file__).with_name("cases")
@@ -54,14 +60,49 @@ def program(name):
     return path
 
 
-def run(*arguments, stdin="", ok=True, **options):
-    data = stdin.encode() if isinstance(stdin, str) else stdin
-    command = [*COMMAND, *map(str, arguments)]
-    result = subprocess.run(command, input=data, capture_output=True, timeout=300, **options)
+def run(*arguments, stdin="", ok=True, alone=False, **options):
+    """A command, in this process unless it needs one of its own, which takes half a second."""
+    data, arguments = stdin.encode() if isinstance(stdin, str) else stdin, [*map(str, arguments)]
+    if alone or options:
+        command = [*COMMAND, *arguments]
+        result = subprocess.run(command, input=data, capture_output=True, timeout=300, **options)
+    else:
+        result = _run_here(arguments, data)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert "Traceback" not in result.stderr, result.stderr
     assert (result.returncode == 0) == ok, result.stderr
     return result
+
+
+def _run_here(arguments, data):
+    logger, (reading, writing) = logging.getLogger("tallygram"), os.pipe()
+
+    def feed():
+        with suppress(BrokenPipeError), open(writing, "wb") as pipe:
+            pipe.write(data)
+
+    threading.Thread(target=feed).start()
+    with TemporaryFile() as output, TemporaryFile() as errors:
+        with warnings.catch_warnings(), ExitStack() as stack:
+            stack.enter_context(mock.patch.multiple(logger, handlers=[], propagate=True))
+            stack.callback(logger.setLevel, logger.level)
+            stack.callback(os.close, reading)
+            streams = {"stdin": reading, "stdout": output.fileno(), "stderr": errors.fileno()}
+            for number, (name, descriptor) in enumerate(streams.items()):
+                stack.callback(os.close, saved := os.dup(number))
+                stack.callback(os.dup2, saved, number)
+                os.dup2(descriptor, number)
+                text = stack.enter_context(
+                    open(number, "rww"[number], -1, "utf-8", "backslashreplace", closefd=False)
+                )
+                stack.enter_context(mock.patch.object(sys, name, text))
+            try:
+                status = cli.run(arguments)
+            except SystemExit as leaving:
+                status = leaving.code
+        output.seek(0)
+        errors.seek(0)
+        return subprocess.CompletedProcess(arguments, status, output.read(), errors.read())
 
 
 def as_text(sentences):
@@ -102,9 +143,9 @@ def shrunk(**sizes):
         "partition": "counting.aggregation._BEST_RANGE_WEIGHT",
         "group": "store.writer.GROUP_ROWS",
         "dictionary": "store.writer.DICTIONARY_BYTES",
-        "block": "runtime.columns.BLOCK_ROWS",
-        "window_share": "runtime.columns.WINDOW_SHARE",
-        "pool_share": "runtime.columns.POOL_SHARE",
+        "block": "columns.blocks.BLOCK_ROWS",
+        "window_share": "columns.blocks.WINDOW_SHARE",
+        "pool_share": "columns.blocks.POOL_SHARE",
     }
     with ExitStack() as stack:
         for name, size in sizes.items():

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import shrunk
-from tallygram.runtime.budget import Budget
-from tallygram.runtime.columns import Workspace
+from tallygram.columns.blocks import Workspace
+from tallygram.execution.budget import Budget
 
 
 @pytest.mark.parametrize("dtype", ["i8", "i4", "u8", "u4", "f8", "f4", "u1", "?"])

@@ -16,8 +16,8 @@ import tallygram
 import tallygram.index
 from support import TOY, as_text, module, rows_of, shrunk, zipf_sentences
 from tallygram import TallygramError
+from tallygram.files import known_files
 from tallygram.model.file import container as model_file
-from tallygram.runtime import known_files
 from tallygram.store import tables
 
 RELEASED = Path(__file__).with_name("released") / "v1"

@@ -14,7 +14,7 @@ import pytest
 
 import tallygram
 from support import COMMAND, ROOT, TOY, need, oldest_python, run
-from tallygram.runtime import budget
+from tallygram.execution import budget
 
 MAIN_JOB = [
     "count a.txt -o counts --order 3",

@@ -57,6 +57,19 @@ def mutated(draw, data):
     return bytes(data)
 
 
+def fuzz(check, *strategies):
+    """`check` raises if its input is refused. Some must be taken, or it has tested nothing."""
+    taken = []
+
+    @often
+    @given(st.tuples(*strategies))
+    def each(arguments):
+        taken.append(attempt(lambda: check(*arguments) or True) is not None)
+
+    each()
+    assert sum(taken) >= len(taken) // 20
+
+
 def answers(model):
     return [
         model.score("Make it work the tea"),
@@ -75,25 +88,25 @@ def attempt(call):
         return call()
 
 
-@often
-@given(mutated((CASES / "clean.arpa").read_bytes()))
-def test_arpa_rows_are_read_as_plain_python_reads_them_or_refused(data):
-    Path("a.arpa").write_bytes(data)
-    if (model := attempt(lambda: tallygram.load("a.arpa"))) is None:
-        return
-    rows, order, plain = read_arpa(answers(model)[-1].decode()), 0, {}
-    for line in data.partition(b"\\end\\")[0].split(b"\n"):
-        fields = re.findall(r"[^ \t\r\0]+", line.decode(errors="replace"))
-        if fields and re.fullmatch(r"\\\d-grams:", fields[0]):
-            order += 1
-        elif fields and order:
-            numbers = [fields[0], *fields[order + 1 :], 0][:2]
-            plain[tuple(fields[1 : order + 1])] = [float(number) for number in numbers]
-    assert rows.keys() - plain.keys() <= {("<unk>",), ("<s>",), ("</s>",)}
-    for ngram in plain.keys() - {("<s>",)}:
-        assert rows[ngram][0] == pytest.approx(min(plain[ngram][0], 0), rel=1e-5)
-        if len(ngram) < order:
-            assert rows[ngram][1] == pytest.approx(plain[ngram][1], rel=1e-5)
+def test_arpa_rows_are_read_as_plain_python_reads_them_or_refused():
+    def check(data):
+        Path("a.arpa").write_bytes(data)
+        model = tallygram.load("a.arpa")
+        rows, order, plain = read_arpa(answers(model)[-1].decode()), 0, {}
+        for line in data.partition(b"\\end\\")[0].split(b"\n"):
+            fields = re.findall(r"[^ \t\r\0]+", line.decode(errors="replace"))
+            if fields and re.fullmatch(r"\\\d-grams:", fields[0]):
+                order += 1
+            elif fields and order:
+                numbers = [fields[0], *fields[order + 1 :], 0][:2]
+                plain[tuple(fields[1 : order + 1])] = [float(number) for number in numbers]
+        assert rows.keys() - plain.keys() <= {("<unk>",), ("<s>",), ("</s>",)}
+        for ngram in plain.keys() - {("<s>",)}:
+            assert rows[ngram][0] == pytest.approx(min(plain[ngram][0], 0), rel=1e-5)
+            if len(ngram) < order:
+                assert rows[ngram][1] == pytest.approx(plain[ngram][1], rel=1e-5)
+
+    fuzz(check, mutated((CASES / "clean.arpa").read_bytes()))
 
 
 @pytest.mark.parametrize(
@@ -105,53 +118,55 @@ def test_arpa_rows_are_read_as_plain_python_reads_them_or_refused(data):
         ("a.tsv", b'year\ttext\n1900\t"a\n1901\td\n'),
     ],
 )
-@given(choices=st.data())
-def test_text(name, data, choices):
-    Path(name).write_bytes(choices.draw(mutated(data)))
-    options = {
-        "tokenizer": choices.draw(st.sampled_from(["words", "whitespace", "chars", "google"])),
-        "split": choices.draw(st.sampled_from(["lines", "sentences", "documents"])),
-        "encoding_errors": choices.draw(st.sampled_from(["strict", "replace"])),
-        "year_column": None if name == "a.txt" else "year",
-    }
-    with suppress(TallygramError):
+def test_text(name, data):
+    def check(choices):
+        Path(name).write_bytes(choices.draw(mutated(data)))
+        options = {
+            "tokenizer": choices.draw(st.sampled_from(["words", "whitespace", "chars", "google"])),
+            "split": choices.draw(st.sampled_from(["lines", "sentences", "documents"])),
+            "encoding_errors": choices.draw(st.sampled_from(["strict", "replace"])),
+            "year_column": None if name == "a.txt" else "year",
+        }
         store = tallygram.count(name, order=2, **options)
         assert sum(n for g, n in rows_of(store).items() if len(g) == 1) == store.totals.tokens
 
+    fuzz(check, st.data())
 
-@often
-@given(mutated(b"a b\t1900,5,2\t1901,7,3\nc_ADJ d\t1900,1,1\ne f\t2000,12,1\n"))
-def test_google_rows_are_read_as_plain_python_reads_them_or_refused(data):
-    Path("2-00000-of-00001.gz").write_bytes(gzip.compress(data))
-    with suppress(TallygramError):
+
+def test_google_rows_are_read_as_plain_python_reads_them_or_refused():
+    def check(data):
+        Path("2-00000-of-00001.gz").write_bytes(gzip.compress(data))
         store = tallygram.import_google_books("2-00000-of-00001.gz", keep_tags=True)
         lines = (line.rstrip(bytes(range(33))) for line in data.split(b"\n"))
         fields = [field for line in lines for field in line.split(b"\t")[1:]]
         sums = store.manifest.sums
         assert sums["years2"] + sums["tagged2"] == sum(int(f.split(b",")[1]) for f in fields)
 
+    fuzz(check, mutated(b"a b\t1900,5,2\t1901,7,3\nc_ADJ d\t1900,1,1\ne f\t2000,12,1\n"))
 
-@often
-@given(mutated(b"a b\t12\nc\t3\na\t4\n") | mutated(b'ngram,count\n"a ,",12\na,3\n'))
-def test_count_files_are_read_as_plain_python_reads_them_or_refused(data):
-    Path("a.txt").write_bytes(data)
-    if (store := attempt(lambda: tallygram.import_counts("a.txt"))) is None:
-        return
-    text, plain = data.decode(), Counter()
-    if re.match(r'.*count"?\s*[,\r\n]', text.partition("\n")[0] + "\n"):
-        records = csv.DictReader(io.StringIO(text, newline=""), skipinitialspace=True)
-        pairs = [
-            [row[key] for key in records.fieldnames if key.strip() in ("ngram", "count")]
-            for row in records
-        ]
-    else:
-        lines = (line.rstrip(bytes(range(33)).decode()) for line in text.split("\n"))
-        pairs = [re.fullmatch(r"(?s)(.*)[\t ,](.+)", line).groups() for line in lines if line]
-    for ngram, count in pairs:
-        plain[tuple(re.findall(r"[^ \t\r\n\0]+", ngram))] += int(float(count))
-    assert rows_of(store) == +plain
-    if model := attempt(store.build):
-        assert sum(p for _, p in model.next_words("a", None)) == pytest.approx(1, abs=1e-4)
+
+def test_count_files_are_read_as_plain_python_reads_them_or_refused():
+    def check(data):
+        Path("a.txt").write_bytes(data)
+        store = tallygram.import_counts("a.txt")
+        text, plain = data.decode(), Counter()
+        if re.match(r'.*count"?\s*[,\r\n]', text.partition("\n")[0] + "\n"):
+            records = csv.DictReader(io.StringIO(text, newline=""), skipinitialspace=True)
+            pairs = [
+                [row[key] for key in records.fieldnames if key.strip() in ("ngram", "count")]
+                for row in records
+                if any(str(cell or "").strip() for cell in row.values())
+            ]
+        else:
+            lines = (line.rstrip(bytes(range(33)).decode()) for line in text.split("\n"))
+            pairs = [re.fullmatch(r"(?s)(.*)[\t ,](.+)", line).groups() for line in lines if line]
+        for ngram, count in pairs:
+            plain[tuple(re.findall(r"[^ \t\r\n\0]+", ngram))] += int(float(count))
+        assert rows_of(store) == +plain
+        if model := attempt(store.build):
+            assert sum(p for _, p in model.next_words("a", None)) == pytest.approx(1, abs=1e-4)
+
+    fuzz(check, mutated(b"a b\t12\nc\t3\na\t4\n") | mutated(b'ngram,count\n"a ,",12\na,3\n'))
 
 
 @pytest.fixture(scope="module")
@@ -177,6 +192,7 @@ def test_patterns_and_trend_queries(dated, text):
         return place in (None, word)
 
     rows = rows_of(dated)
+    assert dated.count("it") == dated.lookup("it")[0][1] == dated.trend("it").counts[0][0] == 5
     if (count := attempt(lambda: dated.count(text))) is not None:
         assert count == rows.get(tuple(dated.tokenizer.phrase(text)), 0)
     if (found := attempt(lambda: dated.lookup(text, None))) is not None:
@@ -266,13 +282,14 @@ def index(tmp_path_factory):
     return tallygram.index.build(folder / "a.txt", folder / "index")
 
 
-@often
-@given(choices=st.data())
-def test_index_manifests(index, choices):
-    shutil.copytree(index.path, "index", dirs_exist_ok=True)
-    path, _ = with_a_valid_checksum(Path("index/index.json"), "crc32", choices)
-    if changed := attempt(lambda: tallygram.index.open("index")):
+def test_index_manifests(index):
+    def check(choices):
+        shutil.copytree(index.path, "index", dirs_exist_ok=True)
+        path, _ = with_a_valid_checksum(Path("index/index.json"), "crc32", choices)
+        changed = tallygram.index.open("index")
         assert changed.lookup("* *", None) == index.lookup("* *", None) or path[0] == "tokenizer"
+
+    fuzz(check, st.data())
 
 
 @pytest.fixture(scope="module")

@@ -11,13 +11,13 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from support import ROOT
-from tallygram.runtime.cache_filler import fill_cache, modules_with_kernels
-from tallygram.runtime.cpus import PORTABLE_CPUS
+from tallygram.kernels.cache_filler import fill_cache, modules_with_kernels
+from tallygram.kernels.cpus import PORTABLE_CPUS
 
 # Its module is named as one of ours, since only those are followed into helpers.
 PROGRAM = """
 __name__ = "tallygram"
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.kernels.jit import inlined, kernel
 STEP = {step}
 @inlined
 def stepped(number): return number + STEP
@@ -46,8 +46,8 @@ GROUPS = """
 __name__ = "tallygram"
 from typing import NamedTuple
 import numpy as np
-from tallygram.runtime.arrays import I64
-from tallygram.runtime.jit import kernel
+from tallygram.arrays import I64
+from tallygram.kernels.jit import kernel
 Pair = NamedTuple("Pair", [(name, I64) for name in {names}])
 Outer = NamedTuple("Outer", [("pair", Pair), ("place", int)])
 @kernel
@@ -87,7 +87,7 @@ def test_a_cached_helper_serves_another_kernel():
 def test_portable_kernels_serve_any_cpu_until_it_has_its_own(monkeypatch):
     def used(**environment):
         program = """if True:
-            from tallygram.runtime import kernel_cache
+            from tallygram.kernels import cache as kernel_cache
             from tallygram.text.markers import mark_into
             read = kernel_cache.kept
             kernel_cache.kept = lambda *path: read(*path) and not print(path[1]) and read(*path)
@@ -113,7 +113,7 @@ def test_every_kernel_is_found():
     users = {
         ".".join(path.relative_to(package.parent).with_suffix("").parts)
         for path in package.rglob("*.py")
-        if re.search(r"runtime\.jit import .*kernel", path.read_text("utf-8"))
+        if re.search(r"kernels\.jit import .*kernel", path.read_text("utf-8"))
     }
     assert set(modules_with_kernels()) == users
 

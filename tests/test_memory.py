@@ -13,7 +13,7 @@ MEGABYTES = 230
 # The least that users may ask for would need several times the text, and of the time, to fill.
 # The libraries get a smaller allowance, since their code is not counted here.
 PROGRAM = f"""
-from tallygram.runtime import budget
+from tallygram.execution import budget
 from tallygram.cli import main
 budget.LEAST_MEMORY, budget._LIBRARIES = {MEGABYTES} << 20, 130 << 20
 main()

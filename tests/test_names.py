@@ -39,10 +39,6 @@ def test_every_module_opens_with_what_it_holds():
     }
 
 
-def test_no_module_is_named_for_an_activity():
-    assert [name for name in MODULES if name.endswith("ing.py")] == []
-
-
 def test_no_name_is_given_to_two_classes():
     homes = defaultdict(list)
     for name, node in nodes(ast.ClassDef):

@@ -8,21 +8,25 @@ import pytest
 import tallygram
 import tallygram.index
 from support import ROOT, rows_of
+from tallygram.model.smoothing import registry
+from tallygram.options import Estimating
 
 # Each may import only from the layers below it.
 LAYERS = [
-    {"errors", "providers"},
-    {"runtime"},
-    {"kinds"},
+    {"arrays", "errors", "libraries", "options"},
+    {"execution"},
+    {"files"},
+    {"kernels", "kinds"},
+    {"columns"},
     {"text"},
     {"store"},
     {"model"},
-    {"formats"},
-    {"counting", "filters"},
-    {"builds"},
+    {"formats", "text_index", "elman"},
+    {"counting", "filters", "vectors"},
+    {"building"},
     {"api"},
-    {"kenlm", "index", "vectors", "service"},
-    {"ctc", "neural"},
+    {"index", "kenlm", "neural", "service"},
+    {"ctc"},
     {"cli"},
     {"__main__", "__init__"},
 ]
@@ -63,7 +67,7 @@ def layer(module):
 
 def test_imports_point_one_way():
     edges = {(a, b) for a, imported in imports().items() for b in imported if layer(a) != layer(b)}
-    assert ("tallygram", "tallygram.neural") in edges
+    assert ("tallygram", "tallygram.api.train") in edges
     # The command line uses the public names, as any program does.
     edges -= {(a, "tallygram") for a, _ in edges if layer(a) == "cli"}
     assert [(a, b) for a, b in edges if height(a) <= height(b)] == []
@@ -73,9 +77,35 @@ def test_no_modules_import_each_other():
     TopologicalSorter(imports()).prepare()  # its error lists the cycle
 
 
-def test_no_import_hides_in_a_string():
-    pattern = re.compile(r"""(import_module|__import__)\(f?["']tallygram""")
-    assert [path for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text("utf-8"))] == []
+def test_only_these_modules_import_by_a_name_that_the_graph_cannot_see():
+    calls = re.compile(r"\b(import_module|__import__|resolve_name)\(")
+    found = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in PACKAGE.rglob("*.py")
+        if calls.search(path.read_text("utf-8"))
+    }
+    assert found == {
+        "__init__.py",  # the public names, which the next test ties to its visible imports
+        "errors.py",  # extras
+        "libraries.py",  # Arrow and DuckDB
+        "kernels/cache_worker.py",  # any module with kernels, in a process of its own
+        "building/estimation.py",  # a smoothing method's module
+    }
+
+
+def test_the_public_names_come_from_where_the_package_says():
+    declared = {
+        alias.name: node.module
+        for node in ast.walk(ast.parse((PACKAGE / "__init__.py").read_bytes()))
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
+    for name in tallygram.__all__:
+        assert getattr(tallygram, name).__module__ == declared[name]
+
+
+def test_every_smoothing_option_is_a_keyword():
+    assert registry.OPTIONS.keys() <= Estimating.__annotations__.keys()
 
 
 @pytest.mark.parametrize("version", sorted(RELEASED.glob("v*")), ids=lambda path: path.name)

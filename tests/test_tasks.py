@@ -1,5 +1,5 @@
 from tallygram.errors import collecting_warnings, warn
-from tallygram.runtime.tasks import parallel_each, read_ahead
+from tallygram.execution.tasks import parallel_each, read_ahead
 
 
 def test_warnings_on_other_threads_reach_whoever_collects_them():

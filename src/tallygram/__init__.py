@@ -6,11 +6,9 @@ model.score("It was a dark and stormy night.")
 """
 
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from tallygram.errors import TallygramError, TallygramWarning
-from tallygram.providers import PROVIDERS
 
 __version__ = "0.2.0"
 
@@ -57,21 +55,6 @@ __all__ = [
     "train",
     "verify",
 ]
-
-
-def _index() -> ModuleType:
-    from tallygram import index
-
-    return index
-
-
-def _neural() -> ModuleType:
-    from tallygram import neural
-
-    return neural
-
-
-PROVIDERS.update(INDEX=_index, NETWORK=_neural)
 
 
 def __getattr__(name: str) -> Any:

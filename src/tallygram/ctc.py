@@ -9,7 +9,7 @@ from typing import Any
 
 from tallygram import kenlm
 from tallygram.errors import TallygramError, import_extra
-from tallygram.runtime.files import PathLike
+from tallygram.options import PathLike
 from tallygram.text.vocabulary import BOS, EOS, UNK
 
 

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallygram.api.models import load
+from tallygram.arrays import F32, I32, Matrix
 from tallygram.errors import TallygramError
+from tallygram.files.mapped_files import reads_map
 from tallygram.model.query import decoder_step
 from tallygram.model.query.mapped_model import MappedModel
-from tallygram.runtime.arrays import F32, I32, Matrix
-from tallygram.runtime.mapped_files import reads_map
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.strings import Strings
 

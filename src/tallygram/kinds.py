@@ -6,11 +6,12 @@ from contextlib import suppress
 from enum import Enum
 
 from tallygram.errors import TallygramError
-from tallygram.runtime.files import compression, decompressed, is_remote, open_raw
-from tallygram.runtime.outputs import beside
+from tallygram.files.outputs import beside
+from tallygram.files.paths import compression, decompressed, is_remote, open_raw
 
 MANIFEST, STORE_FORMAT = "manifest.json", "tallygram-store"
 INDEX_MANIFEST, INDEX_SHARDS, INDEX_FORMAT = "index.json", "shards.bin", "tallygram-index"
+INDEX_FILES = r"index\.json|shards\.bin|names\.npz|text\.bin"
 SHARDS_MARK = ".tallygram-export"
 _HEAD_BYTES = 2048
 # Each group is named for a Kind.

@@ -11,7 +11,7 @@ import pytest
 import tallygram
 from support import COMMAND, TOY, module, run
 from tallygram import TallygramError, index, vectors
-from tallygram.runtime.files import open_input
+from tallygram.files.paths import open_input
 from tallygram.text.inputs.own_outputs import is_own_output
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallygram.TallygramWarning")

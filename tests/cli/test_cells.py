@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallygram.cli.rows import print_rows
-from tallygram.runtime.cells import guarded, unguarded
+from tallygram.files.cells import guarded, unguarded
 
 
 def printed(rows, style):

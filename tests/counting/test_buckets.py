@@ -15,7 +15,7 @@ import pytest
 
 import tallygram
 from support import rows_of, run
-from tallygram.runtime.files import open_raw
+from tallygram.files.paths import open_raw
 
 
 class Bucket(BaseHTTPRequestHandler):

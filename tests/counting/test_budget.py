@@ -4,7 +4,7 @@ import pytest
 
 from support import module
 from tallygram import TallygramError
-from tallygram.runtime import budget
+from tallygram.execution import budget
 
 
 @pytest.fixture
@@ -33,3 +33,10 @@ def test_a_percentage_is_of_a_container_that_is_smaller(limit):
 def test_a_percentage_that_means_nothing_is_refused(size):
     with pytest.raises(TallygramError, match="cannot read"):
         budget.Budget.of(size)
+
+
+def test_sizes_mean_the_same_for_memory_as_for_files():
+    sizes = [budget.Budget.of(size).memory for size in ("512MB", "512M", "1GiB", "1.5 gb")]
+    assert sizes == [512_000_000, 512 << 20, 1 << 30, 1_500_000_000]
+    with pytest.raises(TallygramError, match="at least 512M"):
+        budget.Budget.of("511MB")

@@ -210,7 +210,7 @@ def test_a_stopped_count_carries_on_unless_the_sheet_has_changed(books):
     with ThreadPoolExecutor(2) as executor, shrunk(chunk=1, file_bytes=1, run=400):
         expected = counted("apart", executor=executor)
     stopped("same")
-    with mock.patch("tallygram.counting.pipeline.divide", side_effect=AssertionError):
+    with mock.patch("tallygram.counting.pipeline.list_parts", side_effect=AssertionError):
         assert counted("same") == expected
     stopped("changed")
     Path("sheet.csv").write_text(books.replace(",Ann,", ",Anne,"), "utf-8")

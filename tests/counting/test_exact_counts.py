@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import reference
 import tallygram
 from support import as_text, corpora, rows_of, shrunk, zipf_sentences
-from tallygram.text.inputs import records
+from tallygram.text.inputs import parquet_rows
 
 divisions = st.fixed_dictionaries(
     {
@@ -105,10 +105,10 @@ def test_append_and_merge_equal_counting_at_once(parts, order, sizes):
 
 
 def test_a_parquet_file_is_shared_out_by_its_row_groups(monkeypatch):
-    sentences, read, parts = zipf_sentences(0, 2000), records.read_parquet, []
+    sentences, read, parts = zipf_sentences(0, 2000), parquet_rows.read_parquet, []
     texts = pa.table({"text": list(map(" ".join, sentences))})
     pq.write_table(texts, "a.parquet", row_group_size=30)
-    monkeypatch.setattr(records, "read_parquet", lambda *a: parts.append(a[-1]) or read(*a))
+    monkeypatch.setattr(parquet_rows, "read_parquet", lambda *a: parts.append(a[-1]) or read(*a))
     with shrunk(chunk=8000, file_bytes=1):
         store = tallygram.count("a.parquet", order=3, tokenizer="whitespace", workers=2)
     assert len(set(parts) - {None}) > 1

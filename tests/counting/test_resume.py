@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ import pytest
 import reference
 import tallygram
 from support import COMMAND, ROOT, as_text, rows_of, run, shrunk, zipf_sentences
-from tallygram.runtime.outputs import sole_writer
+from tallygram.files.outputs import sole_writer
 
 OLD, NEW = zipf_sentences(1, 60, 30), zipf_sentences(2, 200, 30)
 SIZES = {"chunk": 1, "run": 250, "fan_in": 4, "partition": 60_000}
@@ -100,7 +101,10 @@ def test_a_full_disk_is_reported_and_the_rerun_finishes(command):
 
 def test_ctrl_c_stops_a_job_that_would_never_end():
     command = [*COMMAND, "count", "-", "-o", "counts"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell starts a background job, as this test may be, with the signal ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, preexec_fn=heed, **pipes) as process:
         while not os.path.exists(".counts.tallygram-job/journal"):
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)

@@ -7,6 +7,7 @@ import random
 import re
 import subprocess
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +31,11 @@ from support import (
 )
 from tallygram import TallygramError
 from tallygram.cli import tallygram as command_line
+from tallygram.columns.blocks import Workspace
+from tallygram.execution.budget import Budget
 from tallygram.formats.kenlm.layout import BinaryKind
 from tallygram.formats.kenlm.writer import binary_size
 from tallygram.model.query.levels import draft_of
-from tallygram.runtime.budget import Budget
-from tallygram.runtime.columns import Workspace
 
 ORDERS = range(2, 7)
 KINDS = {
@@ -407,9 +408,10 @@ def test_a_recipe_with_pipes_changes_by_one_word(arpas):
 
 def test_lmplz_writes_to_a_pipe_by_its_name():
     outputs = "-", "/dev/stdout", "/dev/fd/1"
-    (arpa,) = {run("lmplz", "-o", 2, "--arpa", name, stdin="a b\n").stdout for name in outputs}
+    piped = partial(run, alone=True)
+    (arpa,) = {piped("lmplz", "-o", 2, "--arpa", name, stdin="a b\n").stdout for name in outputs}
     assert arpa.endswith("\\end\\\n")
-    refused = run("build_binary", "-", "/dev/stdout", stdin=arpa, ok=False)
+    refused = piped("build_binary", "-", "/dev/stdout", stdin=arpa, ok=False)
     assert "cannot be written to a pipe" in refused.stderr
 
 

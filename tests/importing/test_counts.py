@@ -191,7 +191,7 @@ def test_words_without_unigrams_are_refused_beyond_their_share_of_memory(monkeyp
     Path("a.tsv").write_text("a\t9999\n" + "".join(f"a w{n}\t1\n" for n in range(5000)))
     store = tallygram.import_counts("a.tsv")
     assert "w4999" in store.build()
-    monkeypatch.setattr("tallygram.runtime.budget.Budget.usable", 200_000)
+    monkeypatch.setattr("tallygram.execution.budget.Budget.usable", 200_000)
     with pytest.raises(tallygram.TallygramError, match="not in the unigrams"):
         store.build()
 

@@ -13,7 +13,7 @@ import pytest
 
 import tallygram
 from support import rows_of, run, shared
-from tallygram.runtime import downloads
+from tallygram.files import downloads
 
 # ngram: {year: (count, volumes)}
 UNIGRAMS = {

@@ -48,13 +48,13 @@ def prose():
 )
 def test_stores_indexes_and_concordances_read_a_pattern_alike(prose, pattern, expected):
     assert dict(prose.lookup(pattern, None)) == expected
-    assert dict(prose.current.text_index.lookup(pattern, None)) == expected
+    assert dict(prose.current.index.lookup(pattern, None)) == expected
     assert prose.concordance(pattern).total == sum(expected.values())
 
 
 def test_patterns_in_any_case_and_in_named_queries(prose):
     expected = {"unable": 2, "Unbearable": 1, "looks": 1, "LOOKS": 1}
-    for corpus in prose, prose.current.text_index:
+    for corpus in prose, prose.current.index:
         assert dict(corpus.lookup("UN*able|looks", ignore_case=True)) == expected
     following = prose.query("continuations", prefix="It is|was").fetchall()
     assert {row[0]: row[2] for row in following} == {"unable": 0.5, "Unbearable": 0.5}
@@ -68,7 +68,7 @@ def test_patterns_in_any_case_and_in_named_queries(prose):
 def test_tokens_of_signs_stay_literal():
     words = ["||", "**", "/*", "|=", "a|b", "a*", "a.b", "a(", "ab"]
     store = tallygram.count_texts([" ".join(words)], tokenizer="whitespace", index=True)
-    for corpus in store, store.current.text_index:
+    for corpus in store, store.current.index:
         for pattern in "||", "**", "/*", "|=", r"a\|b", r"a\*":
             assert corpus.lookup(pattern) == [(pattern.replace("\\", ""), 1)]
         assert corpus.lookup("a.*|a(") == [("a(", 1), ("a.b", 1)]
@@ -83,7 +83,7 @@ def test_many_matching_words_agree_with_fnmatch():
         for one, two in pairwise(sentence)
         if fnmatchcase(one, "w1*") and (fnmatchcase(two, "*2*") or two == "w1")
     )
-    for corpus in store, store.current.text_index:
+    for corpus in store, store.current.index:
         assert dict(corpus.lookup("w1* *2*|w1", None)) == expected
 
 
@@ -123,8 +123,8 @@ def test_a_long_text_in_many_pieces_and_frames(tokenizer):
     Path("text.txt").write_text("".join(f"<s> {sentence} </s>\r\n" for sentence in sentences))
     with (
         shrunk(passage=300, window=100),
-        mock.patch("tallygram.index.written_text.FRAME_ENTRIES", 7),
-        mock.patch("tallygram.index.layout.MOST_TOKENS", 200),
+        mock.patch("tallygram.text_index.written_text.FRAME_ENTRIES", 7),
+        mock.patch("tallygram.text_index.layout.MOST_TOKENS", 200),
     ):
         options = {"tokenizer": tokenizer, "split": "lines", "lowercase": True}
         index = tallygram.index.build("text.txt", "index", **options)
@@ -141,11 +141,11 @@ def books():
     Path("books").mkdir()
     for number, name in enumerate(["Austen_1", "Hardy_1", "Hardy_2"]):
         Path(f"books/{name}.txt").write_text(as_text(zipf_sentences(number, 80, 12)))
-    with mock.patch("tallygram.index.layout.MOST_TOKENS", 300):
+    with mock.patch("tallygram.text_index.layout.MOST_TOKENS", 300):
         return tallygram.count("books", "counts", order=2, index=True)
 
 
-@mock.patch("tallygram.index.occurrences.PIECE_PLACES", 17)
+@mock.patch("tallygram.text_index.occurrences.PIECE_PLACES", 17)
 def test_sorting_and_choosing_documents(books):
     every = books.concordance("w1|w2", 0, width=2)
     assert len(every) == every.total == books.count("w1") + books.count("w2")
@@ -175,11 +175,11 @@ def test_sorting_and_choosing_documents(books):
 @pytest.mark.parametrize("where", [None, "file=*.txt"])
 def test_every_line_is_as_likely_to_be_drawn(where):
     Path("text.txt").write_text("".join(f"a {'bbbc'[n % 4]} n{n}\n" for n in range(12)))
-    with mock.patch("tallygram.index.layout.MOST_TOKENS", 25):
+    with mock.patch("tallygram.text_index.layout.MOST_TOKENS", 25):
         index = tallygram.index.build("text.txt", "index")
     with (
-        mock.patch("tallygram.index.patterns.BATCH_RANGES", 1),
-        mock.patch("tallygram.index.occurrences.PIECE_PLACES", 5),
+        mock.patch("tallygram.text_index.patterns.BATCH_RANGES", 1),
+        mock.patch("tallygram.text_index.occurrences.PIECE_PLACES", 5),
     ):
         draws = [index.concordance("a *", sample=3, seed=n, where=where) for n in range(400)]
     drawn = Counter(line.sentence for lines in draws for line in set(lines))

@@ -16,8 +16,8 @@ import tallygram
 import tallygram.index
 from support import ROOT, TOY, as_text, rows_of, run, shrunk, zipf_sentences
 from tallygram import TallygramError
-from tallygram.index.layout import Shard
-from tallygram.index.suffix_sort import sort_suffixes
+from tallygram.text_index.layout import Shard
+from tallygram.text_index.suffix_sort import sort_suffixes
 
 tokens = st.sampled_from(["a", "a", "a", "b", "b", "c", "é", "!", "<unk>"])
 corpora = st.lists(st.lists(tokens, max_size=9), min_size=1, max_size=25).filter(any)
@@ -25,7 +25,7 @@ corpora = st.lists(st.lists(tokens, max_size=9), min_size=1, max_size=25).filter
 
 def indexed(text, shard=1 << 30, **options):
     Path("text.txt").write_text(text, "utf-8")
-    with mock.patch("tallygram.index.layout.MOST_TOKENS", shard):
+    with mock.patch("tallygram.text_index.layout.MOST_TOKENS", shard):
         return tallygram.index.build("text.txt", "index", force=True, **options)
 
 
@@ -40,7 +40,7 @@ def test_suffixes_are_sorted_to_the_end_of_their_sequence(words):
     sentences = [generator.choices([2, 3, words - 1], k=generator.randrange(30)) for _ in range(80)]
     sentences += [[3] * 400, [3] * 300, [2, 3] * 150, *sentences[:20]]
     ids = [word for sentence in sentences for word in (1, *sentence, 0)]
-    with mock.patch("tallygram.index.suffix_sort.PIECE_KEYS", 200):
+    with mock.patch("tallygram.text_index.suffix_sort.PIECE_KEYS", 200):
         suffixes, _ = sort_suffixes(np.array(ids, np.int32), Shard(len(ids), words), workers=3)
     assert suffixes.tolist() == sorted(range(len(ids)), key=lambda i: ids[i : ids.index(0, i) + 1])
 
@@ -74,7 +74,7 @@ def test_lookup_equals_the_stores(option):
     index = indexed(as_text(sentences).replace("w3", "W1").replace("w4", ","), 900)
     store = tallygram.count("text.txt", "counts")
     patterns = "*", "w1 *", "* w1 *", "* * * *", "<s> * w2", "* </s>", "</s> *", "w1 w1", "no w1"
-    with mock.patch("tallygram.index.patterns.BATCH_RANGES", 200):
+    with mock.patch("tallygram.text_index.patterns.BATCH_RANGES", 200):
         for pattern in patterns:
             for top in 3, None:
                 expected = store.lookup_rows(pattern, top, **option)
@@ -97,7 +97,10 @@ def test_concordance_gives_sources_sentences_and_contexts(passage):
                     sides = tokens[:place][-4:], tokens[place : place + 2], tokens[place + 2 :][:4]
                     expected.append((str(Path(name)), None, number, *map(" ".join, sides)))
             start += len(sentence)
-    with mock.patch("tallygram.index.layout.MOST_TOKENS", 90), shrunk(passage=passage, window=80):
+    with (
+        mock.patch("tallygram.text_index.layout.MOST_TOKENS", 90),
+        shrunk(passage=passage, window=80),
+    ):
         index = tallygram.index.build("books", "books/index")
         index = tallygram.index.build("books", "books/index", force=True)
     found = index.concordance("W1 *", None, width=4, ignore_case=True)

@@ -70,7 +70,7 @@ def test_any_arpa_file_and_its_kenlm_binary(rows, left, right, generator):
 
 
 def test_a_rare_word_beside_the_blank_is_found_beyond_the_commonest(toy_store):
-    with mock.patch("tallygram.model.query.direct.MOST_PROPOSED", 2):
+    with mock.patch("tallygram.model.from_store.direct.MOST_PROPOSED", 2):
         model = toy_store.model()
         for text, word in ("zebra * see", "me"), ("things * zebra", "work"):
             best = model.fill(text, 1)[0]

@@ -13,7 +13,7 @@ import reference
 import tallygram
 from reference import BOS, EOS
 from support import TOY, as_text, corpora, module, rows_of, shared
-from tallygram.model.build.weight_search import best_weight
+from tallygram.building.weight_search import best_weight
 
 
 def imported(rows, **options):

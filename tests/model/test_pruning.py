@@ -14,7 +14,7 @@ import reference
 import tallygram
 from reference import BOS, EOS, read_arpa
 from support import as_arpa, as_text, corpora, program, run, shared, shrunk, zipf_sentences
-from tallygram.builds.output import ModelOutput
+from tallygram.building.output import ModelOutput
 from tallygram.model.file.writer import scratch_model
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import tallygram
 from support import need
+from tallygram.files import mapped_files
 from tallygram.model.query.single_text import SHORT_TEXT
-from tallygram.runtime import mapped_files
 from tallygram.text.packed_texts import packed_texts
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer

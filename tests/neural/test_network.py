@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from support import module, shrunk
-from tallygram import TallygramError, neural
-from tallygram.neural import optimiser
-from tallygram.neural.network import Weights, blank_states
+from tallygram import TallygramError
+from tallygram.elman import optimiser
+from tallygram.elman.network import Weights, blank_states
+from tallygram.elman.predictor import embeddings
 
 
 def reference(weights, ids):
@@ -38,7 +39,7 @@ def test_scores_follow_the_equations(network, bos, eos):
         for words in sentences
     ]
     texts = list(map(" ".join, sentences))
-    with mock.patch.multiple("tallygram.neural.network", _LANES=7, _MOST_STATES=9, _MOST_LOGITS=40):
+    with mock.patch.multiple("tallygram.elman.network", _LANES=7, _MOST_STATES=9, _MOST_LOGITS=40):
         scores = network.score_batch(texts, bos=bos, eos=eos)
     assert scores == pytest.approx(list(map(sum, expected)), abs=1e-3)
     for words, text, wanted in zip(sentences, texts, expected, strict=True):
@@ -77,7 +78,7 @@ def test_the_rest_of_the_model_interface(network):
     assert "then" in network and "zebra" not in network and "<unk>" not in network
     assert pickle.loads(pickle.dumps(network)).score("if a") == network.score("if a")
     assert network.info()["parameters"] == 10 * 12 + 2 * 12 * 24 + 24 * 24 + 24 + 10
-    words, matrix = neural.embeddings(network.path)
+    words, matrix = embeddings(network.path)
     assert sorted(words) == ["a", "b", "c", "do", "fi", "if", "od", "then"]
     assert (matrix == network.predictor.network.weights.embeddings[2:]).all()
     with pytest.raises(TallygramError, match="no lower orders"):

@@ -9,8 +9,9 @@ import pytest
 
 import tallygram
 from support import TOY, as_text, module, run, shrunk, zipf_sentences
-from tallygram import TallygramError, neural
-from tallygram.neural import corpus
+from tallygram import TallygramError
+from tallygram.elman import corpus
+from tallygram.elman.file import read_network
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -144,7 +145,7 @@ def test_every_cut_and_flipped_bit_is_noticed(network):
         for damaged in data[:place], data[:place] + bytes([data[place] ^ 4]) + data[place + 1 :]:
             Path("damaged").write_bytes(damaged)
             with pytest.raises(TallygramError, match=r"damaged (is|has) "):
-                neural.verify("damaged")
+                read_network("damaged")
     Path("newer").write_bytes(data.replace(b'"version":"2"', b'"version":"9"'))
     with pytest.raises(TallygramError, match="upgrade tallygram"):
         tallygram.load("newer")

@@ -69,7 +69,9 @@ def test_a_given_model_is_the_default_and_like_names_are_kept_apart(toy_store, t
     other = tallygram.count_texts(["a b"], "counts", order=2)
     catalog = Catalog(sources.prepare([toy_store.path, other.path, toy_model.path], tmp_path, True))
     assert list(catalog.stores) == ["counts", "counts-2"]
-    assert [offer.name for offer in catalog.offers if offer.is_mapped] == ["toy.tgm"]
+    assert [offer.name for offer in catalog.offers if offer.model.predictor.is_instant] == [
+        "toy.tgm"
+    ]
     assert catalog.offer(None, None).name == "toy.tgm"
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import tallygram
 from support import rows_of
-from tallygram.text.inputs import records, utf8
+from tallygram.text.inputs import delimited, json_lines, utf8
 from tallygram.text.inputs.utf8 import UTF8, Origin
 from tallygram.text.inputs.word_lists import read_word_list
 from tallygram.text.inputs.years import year_in_path, years_in_column
@@ -36,7 +36,7 @@ QUOTATIONS = ["plain", '"Come in.', 'Stay."', '"Go," he said', 'a 5" nail', '"',
 def test_a_tsv_that_quotes_nothing_keeps_its_rows_and_quotes(names, texts, ending):
     rows = [names, *([text if name == "text" else "1" for name in names] for text in texts)]
     table = ending.join(map("\t".join, rows))
-    assert texts_in(records.read_delimited, table, "\t") == texts
+    assert texts_in(delimited.read_delimited, table, "\t") == texts
 
 
 @given(LAYOUTS, st.lists(st.text('a"\n ', min_size=1)), st.sampled_from([0, csv.QUOTE_ALL]))
@@ -44,13 +44,13 @@ def test_a_tsv_from_a_spreadsheet_is_unquoted(names, texts, quoting):
     file, texts = io.StringIO(), [*texts, "a\tb"]
     rows = [names, *([text if name == "text" else "1" for name in names] for text in texts)]
     csv.writer(file, delimiter="\t", quoting=quoting).writerows(rows)
-    assert texts_in(records.read_delimited, file.getvalue(), "\t") == texts
+    assert texts_in(delimited.read_delimited, file.getvalue(), "\t") == texts
 
 
 def test_a_quoted_line_among_stray_quotes_keeps_its_own():
     table = 'id\ttext\n1\t"Yes."\n2\t"No," I said\n'
     stream = io.BytesIO(table.encode())
-    ((columns, _),) = records.read_delimited(stream, Origin("a"), ["text"], UTF8, "\t")
+    ((columns, _),) = delimited.read_delimited(stream, Origin("a"), ["text"], UTF8, "\t")
     assert columns[0].to_pylist() == ['"Yes."', '"No," I said']
 
 
@@ -58,7 +58,7 @@ def test_a_quoted_line_among_stray_quotes_keeps_its_own():
 def test_an_array_is_read_across_blocks(texts, indent, escapes):
     items = [{"n": [1e10, {}], "text": text} for text in texts]
     array = json.dumps(items, indent=indent, ensure_ascii=escapes)
-    assert texts_in(records.read_json_lines, array) == texts
+    assert texts_in(json_lines.read_json_lines, array) == texts
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.parquet"])

@@ -117,7 +117,7 @@ def test_stored_settings_keep_their_rules():
     stored = {"name": "words", "split": "lines", "lowercase": True, "definition": ""}
     old = Tokenizer.from_json(stored)
     assert old.tokenize("“İ ﬁ 3.5” _a_") == ["“", "i\u0307", "ﬁ", "3", ".", "5", "”", "_a_"]
-    assert old.changed("words", None, None) == old
+    assert old.changed(tokenizer="words") == old
     assert not old.gives_same_tokens(Tokenizer(lowercase=True))
     assert Tokenizer("whitespace", rules=1).gives_same_tokens(Tokenizer("whitespace", "documents"))
 

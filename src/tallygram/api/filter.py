@@ -2,29 +2,31 @@
 
 import os
 from collections.abc import Iterable
-from concurrent.futures import Executor
 from functools import partial
 from typing import Any, Unpack
 
 from tallygram.api.model import Model
 from tallygram.api.models import as_model, load
+from tallygram.arrays import F64
 from tallygram.errors import TallygramError
+from tallygram.execution.budget import Budget, default_memory, worker_count
+from tallygram.execution.resources import Resources
 from tallygram.filters import ccnet as ccnet_recipe
 from tallygram.filters.corpus import Filtered, filter_files
-from tallygram.filters.criteria import PERPLEXITY, Criteria, ScoreLimits
-from tallygram.filters.quantiles import Shares
-from tallygram.kinds import Kind
+from tallygram.filters.criteria import Criteria
 from tallygram.model.query.compiled import CompiledModel
-from tallygram.providers import PROVIDERS
-from tallygram.runtime.arrays import F64
-from tallygram.runtime.budget import Budget, default_memory, worker_count
-from tallygram.runtime.files import PathLike
-from tallygram.runtime.resources import Resources
-from tallygram.text.inputs.reader import Reader, Reading
+from tallygram.options import (
+    Choosing,
+    FilterOptions,
+    PathLike,
+    Reading,
+    Running,
+    check_keywords,
+    only,
+)
+from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.tokenizers.tokenizer import Tokenizer
-
-_MIN_TOKENS = 13
 
 
 def filter(
@@ -32,26 +34,13 @@ def filter(
     inputs: PathLike | Iterable[PathLike],
     output: PathLike,
     *,
-    max_perplexity: float | None = None,
-    min_perplexity: float | None = None,
-    keep: str | float | None = None,
-    buckets: int | None = None,
     against: Model | PathLike | None = None,
-    max_difference: float | None = None,
-    ccnet: bool = False,
     overlap: Any = None,
-    min_tokens: int | None = None,
-    drop_overlap: bool = False,
-    column: str = PERPLEXITY,
+    ccnet: bool = False,
     tokenizer: str | None = None,
     split: str | None = None,
     shard: str | tuple[int, int] | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    executor: Executor | None = None,
-    force: bool = False,
-    progress: bool = False,
-    **reading: Unpack[Reading],
+    **options: Unpack[FilterOptions],
 ) -> Filtered:
     """Copy JSON Lines, Parquet or lines of text, adding each document's perplexity.
 
@@ -65,12 +54,7 @@ def filter(
     """
     if model is None and (against is not None or ccnet or split):
         raise TallygramError("--against, --ccnet and --split need a MODEL")
-    if overlap is None and (drop_overlap or min_tokens is not None):
-        raise TallygramError("--min-tokens and --drop-overlap go with --overlap")
-    shares, limits = (
-        Shares.of(keep, buckets),
-        ScoreLimits(min_perplexity, max_perplexity, max_difference),
-    )
+    check_keywords(FilterOptions, options)
     models = _opened([each for each in (model, against) if each is not None], tokenizer)
     shared = models[0].tokenizer if models else Tokenizer()
     if not all(shared.gives_same_tokens(each.tokenizer) for each in models):
@@ -85,16 +69,15 @@ def filter(
             "give --tokenizer spm:FILE, and no --split"
         )
     if isinstance(overlap, str | os.PathLike):
-        overlap = PROVIDERS[Kind.INDEX.name]().open(overlap)
+        from tallygram.api.index import Index
+
+        overlap = Index(overlap)
     split = None if ccnet else split or shared.split
-    score, least = (
-        partial(_perplexities, models, split),
-        _MIN_TOKENS if min_tokens is None else min_tokens,
-    )
-    criteria = Criteria(score, len(models), limits, shares, overlap, least, drop_overlap, column)
-    budget = Budget(default_memory(), worker_count(workers))
-    job = Resources(budget, force, None, progress, scheduler, executor)
-    reader, scoring = Reader.of(shared, **reading), [split, *map(_identity, models)]
+    score = partial(_perplexities, models, split)
+    criteria = Criteria.of(score, len(models), overlap, only(Choosing, options))
+    running: dict[str, Any] = {**only(Running, options)}
+    job = Resources(Budget(default_memory(), worker_count(running.pop("workers", None))), **running)
+    reader, scoring = Reader.of(shared, **only(Reading, options)), [split, *map(_identity, models)]
     return filter_files(criteria, reader, as_paths(inputs), os.fspath(output), scoring, shard, job)
 
 

@@ -11,8 +11,7 @@ from tallygram.errors import TallygramError, check_range
 from tallygram.formats.counts.columns import Columns
 from tallygram.formats.counts.files import CountsReader
 from tallygram.formats.google import catalogue
-from tallygram.runtime.files import PathLike
-from tallygram.runtime.resources import Running
+from tallygram.options import PathLike, Running
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.inputs.utf8 import Encoding
 from tallygram.text.inputs.years import parse_years

@@ -11,7 +11,11 @@ from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
+from tallygram.arrays import F64
 from tallygram.errors import TallygramError, check_choice, check_range, warn
+from tallygram.execution.budget import worker_count
+from tallygram.execution.tasks import parallel_map
+from tallygram.libraries import pa
 from tallygram.model.query import completion, evaluation
 from tallygram.model.query.blanks import (
     Blank,
@@ -27,14 +31,10 @@ from tallygram.model.query.line_scores import warn_if_unknown
 from tallygram.model.query.predictor import Predictor, TextScorer, TokenLists
 from tallygram.model.query.surprisal import Surprisal, surprisal_batches, surprisals
 from tallygram.model.smoothing.registry import described
-from tallygram.runtime.arrays import F64
-from tallygram.runtime.budget import worker_count
-from tallygram.runtime.files import PathLike
-from tallygram.runtime.libraries import pa
-from tallygram.runtime.tasks import parallel_map
+from tallygram.options import PathLike, Reading, RowReading, Writing
 from tallygram.text.inputs import utf8
 from tallygram.text.inputs.passages import Passage, as_documents, from_texts, string_batches
-from tallygram.text.inputs.reader import Reader, Reading, RowReading
+from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.strings import Strings, not_text
 from tallygram.text.token_ids import tokens_of_ids
@@ -344,11 +344,11 @@ class Model:
             **predictor.info(),
         }
 
-    def export(self, output: PathLike, *, force: bool = False, **resources: Any) -> None:
+    def export(self, output: PathLike, **options: Unpack[Writing]) -> None:
         """Write ARPA text, compressed if the name ends in .gz, .bz2, .xz or .zst."""
-        from tallygram.builds.output import export_model
+        from tallygram.building.output import export_model
 
-        export_model(self.predictor, os.fspath(output), force, **resources)
+        export_model(self.predictor, os.fspath(output), options)
 
     def close(self) -> None:
         """The file is unmapped once calls under way in other threads have returned."""

@@ -9,31 +9,30 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, note
+from tallygram.files.paths import absolute, display_name, is_remote
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.predictor import Predictor
 from tallygram.model.smoothing.registry import DEFAULT, OPTIONS, chosen
-from tallygram.providers import PROVIDERS
-from tallygram.runtime.files import PathLike, absolute, display_name, is_remote
-from tallygram.runtime.resources import Working
+from tallygram.options import (
+    BuildOptions,
+    PathLike,
+    Pruning,
+    Tokenizing,
+    check_keywords,
+    only,
+)
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from tallygram.api.store_handle import StoreHandle
-    from tallygram.builds.output import ModelOutput
+    from tallygram.building.output import ModelOutput
 
 _SLOW_SECONDS = 2
 _QUICKLY_COMPILED = 10_000_000
 # More n-grams than this are not compiled on every run.
 MOST_COMPILED_ON_THE_SPOT = 50_000_000
-
-
-class Writing(Working, total=False):
-    """The options of every call that writes a model. These two are for a KenLM binary."""
-
-    trie: bool
-    drop_tokenizer: bool
 
 
 def load(path: PathLike, **options: Any) -> Model:
@@ -44,8 +43,16 @@ def load(path: PathLike, **options: Any) -> Model:
     full = absolute(path)
     kind, name, reopen = kind_of(full), display_name(full), partial(load, full, **options)
     options = {option: value for option, value in options.items() if value is not None}
-    if kind.name in PROVIDERS:
-        return PROVIDERS[kind.name]().load(full, **options)
+    if kind is Kind.INDEX:
+        from tallygram.api import index
+
+        return index.load(full, **options)
+    if kind is Kind.NETWORK:
+        from tallygram.elman.predictor import ElmanModel
+
+        for option in options:
+            raise TallygramError(f"{name} is a network, so --{option} does not apply")
+        return Model(ElmanModel.open(full), full, reopen)
     if kind is Kind.FOLDER and is_remote(full):
         raise TallygramError(f"{name} is not a store; if it is a model, copy it to a local disk")
     if not kind.opens_as_store and not os.path.exists(full):
@@ -70,7 +77,7 @@ def load(path: PathLike, **options: Any) -> Model:
         is_plain = options.keys() <= {"smoothing", "order", *OPTIONS}
         is_direct = is_plain and chosen(options.get("smoothing", DEFAULT.name)).is_direct
         # Compiling beats look-ups in Parquet, but would give fillers counts that look-ups lack.
-        is_quicker_compiled = not store.current.index.is_prepared and size <= _QUICKLY_COMPILED
+        is_quicker_compiled = not store.current.finder.is_instant and size <= _QUICKLY_COMPILED
         if is_direct and not (is_quicker_compiled and store.manifest.closed):
             return direct_model(store, **options)
         if size > MOST_COMPILED_ON_THE_SPOT:
@@ -86,8 +93,7 @@ def load(path: PathLike, **options: Any) -> Model:
 
 def _attached(own: Tokenizer, options: dict[str, Any]) -> Tokenizer:
     """Takes the tokenizer's settings out of `options`."""
-    given = [options.pop(name, None) for name in ("tokenizer", "split", "lowercase", "language")]
-    return own if given.count(None) == len(given) else own.changed(*given)
+    return own.changed(**{name: options.pop(name) for name in only(Tokenizing, options)})
 
 
 def _as_built(model: Model, options: dict[str, Any]) -> Model:
@@ -107,38 +113,17 @@ def as_model(model: Model | PathLike) -> Model:
 def direct_model(
     store: "StoreHandle", smoothing: str, order: int | None = None, **options: Any
 ) -> Model:
-    from tallygram.builds.from_counts import direct_predictor
+    from tallygram.building.from_counts import direct_predictor
 
     reopen = partial(direct_model, store, smoothing, order, **options)
-    predictor = direct_predictor(lambda: store.current.index, smoothing, order, options)
+    predictor = direct_predictor(store, smoothing, order, options)
     return Model(predictor, store.path, reopen)
 
 
 def build(
     source: "StoreHandle | PathLike",
     output: PathLike | None = None,
-    *,
-    smoothing: str = DEFAULT.name,
-    order: int | None = None,
-    prune: str | Sequence[int] = (),
-    vocabulary: PathLike | Iterable[str] | None = None,
-    closed_vocabulary: PathLike | Iterable[str] | int | None = None,
-    eos: bool = True,
-    vocab_pad: int = 0,
-    interpolate_unigrams: bool = True,
-    tune: PathLike | None = None,
-    years: str | tuple[int, int] | None = None,
-    where: str | None = None,
-    tokenizer: str | None = None,
-    split: str | None = None,
-    lowercase: bool | None = None,
-    language: str | None = None,
-    encoding: str = "utf-8",
-    quantize: int | None = None,
-    max_size: int | str | None = None,
-    max_ngrams: int | None = None,
-    prune_entropy: float | None = None,
-    **options: Any,
+    **options: Unpack[BuildOptions],
 ) -> Model:
     """Build a model from a store, or compile an ARPA file. Without `output` its file is temporary.
 
@@ -147,32 +132,14 @@ def build(
     `max_size` and `max_ngrams` keep the n-grams that matter most; `prune_entropy` is Stolcke's.
     One that ends in .binary, .bin or .klm is a KenLM binary: probing, or with `trie` or `quantize`
     a trie. It holds no tokenizer, so any but "whitespace" needs `drop_tokenizer`.
-    `options` are the smoothing method's own, such as `alpha`, and those of `Writing`.
     """
-    from tallygram.builds.limits import SizeLimits
-    from tallygram.builds.options import recipe_of
-    from tallygram.builds.output import ModelOutput
-    from tallygram.builds.sources import built
+    from tallygram.building.output import ModelOutput
+    from tallygram.building.sources import built
 
-    recipe = recipe_of(
-        smoothing=smoothing,
-        order=order,
-        prune=prune,
-        vocabulary=vocabulary,
-        closed_vocabulary=closed_vocabulary,
-        eos=eos,
-        vocab_pad=vocab_pad,
-        interpolate_unigrams=interpolate_unigrams,
-        tune=tune,
-        years=years,
-        where=where,
-        **{name: options.pop(name) for name in options.keys() & OPTIONS},
-    )
-    limits = SizeLimits.of(max_size, max_ngrams, prune_entropy)
-    target = ModelOutput(output, limits, quantize, **options)
-    tokenizing = tokenizer, split, lowercase, language
+    check_keywords(BuildOptions, options)
+    target = ModelOutput(output, options, options.get("form"))
     found = source if isinstance(source, str | os.PathLike) else source.current.tables
-    return _written(built(found, recipe, tokenizing, encoding, target), target)
+    return _written(built(found, options, target), target)
 
 
 def mix(
@@ -181,21 +148,16 @@ def mix(
     *,
     weights: str | Sequence[float] | None = None,
     tune: PathLike | None = None,
-    quantize: int | None = None,
-    max_size: int | str | None = None,
-    max_ngrams: int | None = None,
-    prune_entropy: float | None = None,
-    **writing: Unpack[Writing],
+    **options: Unpack[Pruning],
 ) -> Model:
     """Interpolate back-off models into one. Weights are given, fitted to `tune`, or equal."""
-    from tallygram.builds.limits import SizeLimits
-    from tallygram.builds.mixtures import mixed
-    from tallygram.builds.output import ModelOutput
+    from tallygram.building.from_models import mixed
+    from tallygram.building.output import ModelOutput
 
     if weights is not None and tune is not None:
         raise TallygramError("give either --weights or --tune, not both")
-    limits = SizeLimits.of(max_size, max_ngrams, prune_entropy)
-    target = ModelOutput(output, limits, quantize, **writing)
+    check_keywords(Pruning, options)
+    target = ModelOutput(output, options)
     parts = [(model.path or "a model", model.predictor) for model in map(as_model, models)]
     return _written(mixed(parts, weights, tune, target), target)
 

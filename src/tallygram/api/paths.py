@@ -4,21 +4,24 @@ import os
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tallygram.api.model import Model
-from tallygram.api.models import Writing, load
+from tallygram.api.models import load
 from tallygram.errors import TallygramError
+from tallygram.execution.budget import Budget, worker_count
+from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.query.compiled import CompiledModel
-from tallygram.providers import PROVIDERS
-from tallygram.runtime.budget import Budget, worker_count
-from tallygram.runtime.files import PathLike, absolute
+from tallygram.options import PathLike, Writing
 
 if TYPE_CHECKING:
+    from tallygram.api.index import Index
     from tallygram.api.store import Store
 
 
-def opened(path: PathLike) -> "Model | Store":
-    if (kind := kind_of(absolute(path))).name in PROVIDERS:
-        return PROVIDERS[kind.name]().open(path)
+def opened(path: PathLike) -> "Model | Store | Index":
+    if (kind := kind_of(absolute(path))) is Kind.INDEX:
+        from tallygram.api.index import Index
+
+        return Index(path)
     if kind.opens_as_store:
         from tallygram.api.store import Store
 
@@ -33,18 +36,20 @@ def info(path: PathLike) -> dict[str, Any]:
 
 def verify(path: PathLike, workers: int | None = None) -> None:
     """Read all of a store or a model file, and raise an error that names any damaged file."""
+    from tallygram.api.index import Index
+
     full = absolute(path)
-    if (kind := kind_of(full)).name in PROVIDERS:
-        PROVIDERS[kind.name]().verify(full)
+    if (kind := kind_of(full)) is Kind.INDEX:
+        Index(full).verify()
     elif kind.opens_as_store:
-        from tallygram.model.prepared.finder import verify_prepared
+        from tallygram.model.from_store.prepared_finder import verify_prepared
         from tallygram.store.tables import Tables
         from tallygram.store.verification import verify_store
 
         verify_store(tables := Tables.open(full), worker_count(workers))
         verify_prepared(tables)
-        if os.path.isdir(tables.index_folder):
-            PROVIDERS["INDEX"]().verify(tables.index_folder)
+        if tables.has_index:
+            Index(tables.index_folder).verify()
     elif kind is Kind.KENLM:
         from tallygram.formats.kenlm.verification import verify_binary
 
@@ -54,11 +59,7 @@ def verify(path: PathLike, workers: int | None = None) -> None:
 
 
 def export(
-    source: "Model | Store | PathLike",
-    output: PathLike,
-    *,
-    quantize: int | None = None,
-    **writing: Unpack[Writing],
+    source: "Model | Store | PathLike", output: PathLike, **writing: Unpack[Writing]
 ) -> None:
     """A model becomes ARPA text, and a store `ngram TAB count` lines, or ARPA if so named.
 
@@ -68,11 +69,12 @@ def export(
     """
     from tallygram.formats.model_endings import KENLM, named_format, names_model
 
-    if (quantize is not None or writing.get("trie")) and named_format(os.fspath(output)) != KENLM:
+    is_packed = writing.get("quantize") is not None or writing.get("trie")
+    if is_packed and named_format(os.fspath(output)) != KENLM:
         raise TallygramError("export takes --quantize and --trie for an output named .binary")
-    if isinstance(source, str | os.PathLike):
+    if isinstance(found := source, str | os.PathLike):
         names_model(os.fspath(output), writing.get("force", False))  # before a slow opening
-        source = opened(source)
-    if not hasattr(source, "export"):
+        found = opened(found)  # type: ignore[assignment]
+    if not hasattr(found, "export"):
         raise TallygramError("only a model or a store can be exported")
-    source.export(output, quantize=quantize, **writing)
+    found.export(output, **writing)

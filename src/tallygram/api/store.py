@@ -7,32 +7,29 @@ from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from tallygram.api.store_handle import Search, StoreHandle
+from tallygram.arrays import I64
 from tallygram.errors import TallygramError
+from tallygram.execution.budget import worker_count
+from tallygram.execution.resources import Resources
 from tallygram.model.smoothing.registry import ALPHA
-from tallygram.runtime.arrays import I64
-from tallygram.runtime.budget import worker_count
-from tallygram.runtime.files import PathLike
-from tallygram.runtime.resources import Resources, Working
+from tallygram.options import PathLike, Working, only
 from tallygram.store.queries import Query, named_query
-from tallygram.store.selection import documents_where
-from tallygram.store.tables import across_swaps
 from tallygram.text.phrase_batches import batch_counts
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
     from tallygram.api.model import Model
-    from tallygram.store.sql import Database, Parameters
+    from tallygram.store.sql.database import Database, Parameters
     from tallygram.store.trends.frequencies import Trend
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-_PHRASES_PER_TASK = 1 << 12
 
 
 def _across_swaps(method: _Method) -> _Method:
     @wraps(method)
     def retrying(store: "Store", /, *args: Any, **kwargs: Any) -> Any:
-        return across_swaps(lambda: store.current.tables, lambda: method(store, *args, **kwargs))
+        return store.on_latest(lambda _: method(store, *args, **kwargs))
 
     return cast(_Method, retrying)
 
@@ -42,7 +39,7 @@ class Store(StoreHandle):
 
     def prepare(self, **options: Unpack[Working]) -> None:
         """Add a mapped file that makes look-ups far quicker. With `force`, even if it has one."""
-        from tallygram.model.prepared.file import write_prepared
+        from tallygram.model.from_store.prepared_file import write_prepared
 
         write_prepared(self.current.tables.folder, Resources.of(**options))
 
@@ -55,13 +52,9 @@ class Store(StoreHandle):
 
     def count_batch(self, ngrams: Iterable[str | Sequence[str]], workers: int | None = None) -> I64:
         """`count` for each of many n-grams, of any mix of orders."""
-        threads = worker_count(workers)
-        if self.current.index.is_prepared:
-            return batch_counts(
-                partial(self._counts, workers=1), ngrams, threads, _PHRASES_PER_TASK
-            )
-        # As one batch, so that each page is read once.
-        return batch_counts(partial(self._counts, workers=threads), ngrams, threads)
+        size = self.current.finder.phrases_per_task
+        each = partial(self._counts, workers=1 if size else worker_count(workers))
+        return batch_counts(each, ngrams, workers, size)
 
     @_across_swaps
     def _counts(self, ngrams: list[str | Sequence[str]], workers: int) -> I64:
@@ -95,10 +88,7 @@ class Store(StoreHandle):
     @_across_swaps
     def concordance(self, pattern: str, top: int | None = 20, **options: Any) -> Any:
         """`Index.concordance`, on a store that was counted with `index`."""
-        current, where = self.current, options.get("where")
-        if isinstance(where, str) and current.tables.manifest.parts == "documents":
-            options["where"] = documents_where(current.tables, where)
-        return current.text_index.concordance(pattern, top, **options)
+        return self.current.concordance(pattern, top, **options)
 
     @_across_swaps
     def sql(
@@ -157,7 +147,7 @@ class Store(StoreHandle):
 
     def _database(self, reference: "Store | PathLike | None", model: object) -> "Database":
         """A second store or a model gets a catalogue of its own, which other calls do not see."""
-        from tallygram.store.sql import Database
+        from tallygram.store.sql.database import Database
 
         if reference is None and model is None:
             return self.current.database
@@ -169,7 +159,7 @@ class Store(StoreHandle):
         weakref.finalize(cursor, id, self).atexit = False
         if model is not None:
             from tallygram.api.models import as_model
-            from tallygram.store.sql import add_function
+            from tallygram.store.sql.database import add_function
 
             scorer = as_model(model)
             # One worker each, since DuckDB calls them from all of its own threads.
@@ -202,8 +192,7 @@ class Store(StoreHandle):
         if names_model(path := os.fspath(output), options.get("force", False)):
             self.build(path, **options)
         else:
-            working = {name: options[name] for name in options.keys() & Working.__optional_keys__}
-            export_counts(self.current.tables, path, Resources.of(**working))
+            export_counts(self.current.tables, path, Resources.of(**only(Working, options)))
 
 
 def open(path: PathLike) -> Store:

@@ -7,26 +7,29 @@ import weakref
 from collections.abc import Callable
 from functools import cached_property
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from tallygram.errors import TallygramError, check_range
-from tallygram.providers import PROVIDERS
-from tallygram.runtime.files import PathLike, display_name
+from tallygram.files.paths import display_name
+from tallygram.options import PathLike
 from tallygram.store.coverage import describe_import
 from tallygram.store.finder import Finder
 from tallygram.store.gaps import can_find, found_rows
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.parquet_search import NgramFinder
+from tallygram.store.parts import DOCUMENTS
 from tallygram.store.phrases import PhraseCounter, warn_of_cut
-from tallygram.store.selection import check_range_known, chosen_list
+from tallygram.store.selection import check_range_known, chosen_list, documents_where
 from tallygram.store.spellings import pattern_in
 from tallygram.store.tables import PREPARED, Tables
 from tallygram.text.patterns import Pattern, is_token, literal_prefix
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from tallygram.store.sql import Database
+    from tallygram.api.index import Index
+    from tallygram.store.sql.database import Database
 
+_Result = TypeVar("_Result")
 _LOOKUP = """
     FROM frequencies(
         $pattern, $parts::INTEGER[], $min_range,
@@ -62,43 +65,58 @@ class Generation:
         self._database: Database | None = None
 
     @cached_property
-    def index(self) -> Finder:
+    def finder(self) -> Finder:
         if not os.path.lexists(f"{self.tables.folder}/{PREPARED}"):  # spares the imports
             return NgramFinder(self.tables)
-        from tallygram.model.prepared.finder import finder_of
+        from tallygram.model.from_store.prepared_finder import finder_of
 
         return finder_of(self.tables)
 
     @cached_property
     def counter(self) -> PhraseCounter:
-        return PhraseCounter(self.index)
+        return PhraseCounter(self.finder)
 
     @property
     def database(self) -> "Database":
-        from tallygram.store.sql import Database
+        from tallygram.store.sql.database import Database
 
         if self._database is None or self._database.is_inherited:
             self._database = Database(self.tables)
         return self._database
 
     @cached_property
-    def text_index(self) -> Any:
+    def index(self) -> "Index":
         """The `Index` that `count --index` made."""
-        if not os.path.isdir(self.tables.index_folder):
+        from tallygram.api.index import Index
+
+        if not self.tables.has_index:
             raise TallygramError(
                 f"{display_name(self.tables.folder)} has no index of its text, which a concordance "
                 "needs; count the text with --index. A merged store has none"
             )
-        return PROVIDERS["INDEX"]().open(self.tables.index_folder)
+        return Index(self.tables.index_folder)
+
+    def concordance(self, pattern: str, top: int | None, **options: Any) -> Any:
+        if (
+            isinstance(where := options.get("where"), str)
+            and self.tables.manifest.scheme == DOCUMENTS
+        ):
+            options["where"] = documents_where(self.tables, where)
+        return self.index.concordance(pattern, top, **options)
 
     def lookup(self, pattern: str, top: int | None, search: Search, as_list: bool) -> Any:
         """A list of `LookupRow`; or, unless `as_list`, perhaps a relation of them."""
-        tokens = pattern_in(self.tables, pattern, self.index)
+        tokens = pattern_in(self.tables, pattern, self.finder)
         self.tables.check_order(len(tokens), repr(pattern))
         top = min(check_range("top", top or 0, 0), 1 << 60) or None
         may_list = as_list or (top and top <= _MOST_LISTED)
-        if may_list and search.is_whole and not search.ignore_case and can_find(self.index, tokens):
-            rows = found_rows(self.index, tokens, top, search.words_only)
+        if (
+            may_list
+            and search.is_whole
+            and not search.ignore_case
+            and can_find(self.finder, tokens)
+        ):
+            rows = found_rows(self.finder, tokens, top, search.words_only)
         else:
             relation = self._matching(tokens, top, search)
             rows = relation.fetchall() if as_list else relation
@@ -110,7 +128,7 @@ class Generation:
         return [(" ".join(filter(None, tokens)), 0, 0.0)] if is_unseen else []
 
     def _matching(self, tokens: Pattern, top: int | None, search: Search) -> Any:
-        from tallygram.store.sql import plain_errors
+        from tallygram.store.sql.database import plain_errors
 
         known = [] if search.ignore_case else literal_prefix(tokens)
         check_range_known(self.tables, check_range("min-range", search.min_range, 0, 1 << 60))
@@ -151,6 +169,16 @@ class StoreHandle:
             self._next_look = now + _SECONDS_BETWEEN_LOOKS
             return self._generation
 
+    def on_latest(self, call: Callable[[Generation], _Result]) -> _Result:
+        """If the store is replaced during a call, its files vanish; then ask the new one."""
+        while True:
+            current = self.current
+            try:
+                return call(current)
+            except TallygramError:
+                if current.tables.is_current:
+                    raise
+
     @property
     def manifest(self) -> Manifest:
         return self.current.tables.manifest
@@ -168,7 +196,10 @@ class StoreHandle:
         return self.manifest.tokenizer
 
     def info(self) -> dict[str, Any]:
-        manifest = self.manifest
+        return self.on_latest(self._described)
+
+    def _described(self, current: Generation) -> dict[str, Any]:
+        manifest = current.tables.manifest
         return {
             "kind": "store",
             "path": self.path,
@@ -179,15 +210,15 @@ class StoreHandle:
             **vars(manifest.totals),
             "ngrams": [manifest.rows(f"ngrams{n}") for n in range(1, manifest.order + 1)],
             "years": manifest.years,
-            "parts": manifest.parts,
+            "parts": manifest.scheme.parts,
             "columns": manifest.columns,
             **describe_import(manifest),
-            "has_index": os.path.isdir(self.current.tables.index_folder),
+            "has_index": current.tables.has_index,
             "source_files": manifest.sources["files"],
             "null_texts": manifest.sources["null_texts"],
             **({"left_out": left_out} if (left_out := manifest.sources.get("left_out")) else {}),
             "bytes": sum(file.bytes for file in manifest.files),
-            "prepared_bytes": self.current.index.prepared_bytes,
+            "prepared_bytes": current.finder.prepared_bytes,
         }
 
     def close(self) -> None:

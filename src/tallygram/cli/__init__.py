@@ -27,7 +27,7 @@ from tallygram.cli.commands import (
     vectors,
 )
 from tallygram.errors import TallygramError, TallygramWarning
-from tallygram.runtime import cache_filler
+from tallygram.kernels import cache_filler
 
 
 def _commands(*modules: ModuleType) -> list[click.Command]:
@@ -77,32 +77,39 @@ def main() -> NoReturn:
     # Always with a buffer: without one, as under PYTHONUNBUFFERED, a short write goes unnoticed.
     by_line = 1 if sys.stdout.write_through else -1  # type: ignore[union-attr]
     sys.stdout = open(1, "w", by_line, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
-    logger = logging.getLogger("tallygram")
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
     # Dask logs a traceback for a lost scheduler, which the job reports in one line.
     logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)
-    warnings.simplefilter("default", TallygramWarning)
-    warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
     try:
-        status = tallygram.main(prog_name="tallygram", standalone_mode=False)
-        sys.stdout.flush()
-    except click.ClickException as error:
-        error.show()
-        sys.exit(error.exit_code)
+        sys.exit(run(sys.argv[1:]))
     except (click.Abort, KeyboardInterrupt):
         click.echo("Stopped. A job that counts carries on if you run it again.", err=True)
         os._exit(130)  # without waiting for the tasks under way
     except BrokenPipeError:
         os._exit(141)
+
+
+def run(arguments: list[str]) -> int:
+    """One command, with its notes, warnings and errors on standard error. Gives its status."""
+    logger = logging.getLogger("tallygram")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    warnings.simplefilter("default", TallygramWarning)
+    warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+    try:
+        status = tallygram.main(arguments, "tallygram", standalone_mode=False)
+        sys.stdout.flush()
+        return status or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except BrokenPipeError:
+        raise
     except TallygramError as error:
-        _fail(str(error))
+        return _failed(str(error))
     except OSError as error:
-        _fail(_describe(error))
+        return _failed(_describe(error))
     except MemoryError:
-        _fail("out of memory; give a lower --memory or fewer --workers")
-    sys.exit(status or 0)
+        return _failed("out of memory; give a lower --memory or fewer --workers")
 
 
 def _describe(error: OSError) -> str:
@@ -112,8 +119,8 @@ def _describe(error: OSError) -> str:
     return text
 
 
-def _fail(message: str) -> NoReturn:
+def _failed(message: str) -> int:
     click.echo(f"Error: {message}", err=True)
     with suppress(OSError):  # else what cannot be written is reported again at exit
         sys.stdout.close()
-    sys.exit(1)
+    return 1

@@ -7,8 +7,8 @@ import numpy as np
 
 from tallygram.cli.rows import Row
 from tallygram.errors import check_choice, import_extra
-from tallygram.runtime.files import absolute
-from tallygram.runtime.outputs import check_new_file, new_file
+from tallygram.files.outputs import check_new_file, new_file
+from tallygram.files.paths import absolute
 from tallygram.store.trends.frequencies import Trend
 
 _BARS = "▁▂▃▄▅▆▇█"

@@ -15,9 +15,9 @@ from typing import IO, Any
 
 from tallygram.cli.rows import Row, print_rows
 from tallygram.errors import TallygramError, check_choice
-from tallygram.runtime.files import STDIN, absolute
-from tallygram.runtime.libraries import duckdb, pa, pq
-from tallygram.runtime.outputs import check_new_file, new_file
+from tallygram.files.outputs import check_new_file, new_file
+from tallygram.files.paths import STDIN, absolute
+from tallygram.libraries import duckdb, pa, pq
 
 _BATCH_ROWS = 10_000
 _MARK = "tallygram result"
@@ -27,7 +27,7 @@ _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
 
 
 def deliver(relation: Any, style: str, output: str | None, force: bool | None) -> None:
-    from tallygram.store.sql import plain_errors
+    from tallygram.store.sql.database import plain_errors
 
     if relation is None:  # a statement with no result
         return

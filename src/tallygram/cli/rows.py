@@ -15,7 +15,7 @@ from typing import IO, Any
 import click
 
 from tallygram.errors import note
-from tallygram.runtime.cells import guarded, tsv_cell
+from tallygram.files.cells import guarded, tsv_cell
 
 Row = Sequence[Any]
 _STARTED = time.monotonic()
@@ -147,7 +147,7 @@ def amount(number: int, things: str) -> str:
 
 def cost(size: int | None = None) -> str:
     """The bytes that a command wrote and the time that it took, for its summary."""
-    from tallygram.runtime.budget import format_size
+    from tallygram.execution.budget import format_size
 
     written = "" if size is None else f"{format_size(size)}, "
     return f"({written}{time.monotonic() - _STARTED:.1f} s)"

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
 
 from tallygram.counting.chunks import Counting
 from tallygram.counting.destination import Destination
-from tallygram.counting.divisions import Dividing, check_alike
 from tallygram.counting.ledger import Ledger
+from tallygram.counting.part_lists import check_alike, division_for
 from tallygram.counting.pipeline import CountJob, Survey
 from tallygram.errors import TallygramError, check_range
-from tallygram.runtime.files import absolute, display_name
+from tallygram.files.outputs import check_local
+from tallygram.files.paths import absolute, display_name
+from tallygram.options import CountOptions, DatedReading, Tokenizing, only
 from tallygram.store.manifest import Division
 from tallygram.store.rows import MAX_ORDER
 from tallygram.store.tables import Tables
@@ -27,21 +28,21 @@ def add_text(
     destination: Destination,
     paths: list[str],
     texts: Iterable[str] | None,
-    reader: Reader,
-    order: int | None,
-    skip_markers: bool,
-    min_count: int,
+    options: CountOptions,
     reuse: bool,
-    dividing: Dividing | None = None,
 ) -> None:
     """Counts the `texts`, or else the files under `paths` that the destination lacks."""
-    old = destination.old
-    division, sheet = (dividing.division, dividing.sheet) if dividing else (None, None)
+    old, min_count = destination.old, check_range("min-count", options.get("min_count", 1), 1)
+    reader = _reader(old, options, bool(paths))
+    division, sheet = division_for(old, reader, options)
     reader = replace(reader, fields=tuple(division.fields if division else ()))
-    counting = Counting(reader, _order(order, old), skip_markers, bool(division))
+    order = _order(options.get("order"), old)
+    counting = Counting(reader, order, options.get("skip_markers", False), bool(division))
     _check_addable(old, reader.tokenizer, reader.is_dated, division)
     if old and counting.order != old[0].manifest.order:
         raise TallygramError(f"the store has order {old[0].manifest.order}; leave out --order")
+    if is_indexed := options.get("index") or any(tables.has_index for tables in old):
+        _check_indexable(destination)
     survey = Survey.of(_uncounted(paths, old, reader, absolute(sheet.path) if sheet else ""))
     if sheet:
         sheet.check(source.path for source in survey.walk() if not reader.is_archive(source.path))
@@ -49,22 +50,30 @@ def add_text(
         destination.leave("file")
         return
     passages = None if texts is None else from_texts(texts, reader.tokenizer)
-    destination.write(CountJob(counting, min_count, survey, passages, old, dividing), reuse)
+    job = CountJob(counting, min_count, survey, passages, old, division, sheet, bool(is_indexed))
+    destination.write(job, reuse)
 
 
-def reader_for(
-    old: Sequence[Tables], tokenizing: Sequence[Any], reading: dict[str, Any], from_files: bool
-) -> Reader:
-    """`tokenizing` is the tokenizer, split, lowercase, language and layer. `old` has defaults."""
-    is_dated = reading["year_column"] or reading["year_pattern"]
+def _reader(old: Sequence[Tables], options: CountOptions, from_files: bool) -> Reader:
+    """What is not given is as in the old store."""
+    reading, tokenizing = only(DatedReading, options), only(Tokenizing, options)
+    is_dated = reading.get("year_column") or reading.get("year_pattern")
     if is_dated and not from_files:
         raise TallygramError("years come from files, by either --year-column or --year-pattern")
     if not old:
-        name, split, lowercase, *others = tokenizing
-        return Reader.of(Tokenizer.named(name, split, bool(lowercase), *others), **reading)
+        return Reader.of(Tokenizer.named(**tokenizing), **reading)
     if from_files and not is_dated:
-        reading = reading | old[0].manifest.sources.get("dated_by", {})
-    return Reader.of(old[0].manifest.tokenizer.changed(*tokenizing), **reading)
+        reading |= old[0].manifest.sources.get("dated_by", {})
+    return Reader.of(old[0].manifest.tokenizer.changed(**tokenizing), **reading)
+
+
+def _check_indexable(destination: Destination) -> None:
+    check_local(destination.folder, "a store with an index")
+    if not all(tables.has_index for tables in destination.old):
+        raise TallygramError(
+            f"{display_name(destination.folder)} has no index to add to, and does not keep its "
+            "text; count all of the text again, with --index --force in place of --append"
+        )
 
 
 def add_stores(
@@ -75,8 +84,7 @@ def add_stores(
     _check_addable(old, old[0].manifest.tokenizer, bool(old[0].manifest.years), division)
     _check_disjoint(old)
     counting = Counting(Reader(old[0].manifest.tokenizer), _order(order, old), False)
-    dividing = Dividing(division) if division else None
-    destination.write(CountJob(counting, min_count, Survey.of(()), None, old, dividing))
+    destination.write(CountJob(counting, min_count, Survey.of(()), None, old, division))
 
 
 def _order(order: int | None, stores: Sequence[Tables]) -> int:

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from tallygram.arrays import spans
 from tallygram.counting.jobs import Job, Task
 from tallygram.counting.partitions import (
     KeyRange,
@@ -21,8 +22,7 @@ from tallygram.counting.partitions import (
 from tallygram.counting.runs import ROW_BYTES, Run
 from tallygram.counting.scratch import LostWorkError
 from tallygram.counting.table_files import VOLUMES, WORDS, Output, Written
-from tallygram.runtime.arrays import spans
-from tallygram.runtime.files import is_remote
+from tallygram.files.paths import is_remote
 from tallygram.store.manifest import Manifest, TableFile
 
 # A task reads a slice of at most this many chains. More are first merged in rounds, or the

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from tallygram.counting.chunks import Chunk, piece_tokens
-from tallygram.runtime.files import COMPRESSED_SUFFIXES
-from tallygram.runtime.tasks import grouped
+from tallygram.execution.tasks import grouped
+from tallygram.files.paths import COMPRESSED_SUFFIXES
 from tallygram.text.inputs.passages import Passage, coalesced
-from tallygram.text.inputs.reader import Part, Reader
+from tallygram.text.inputs.reader import Extent, Reader
 from tallygram.text.inputs.sources import Source
 
 LEAST_CHUNK_BYTES = 1 << 20
@@ -41,13 +41,13 @@ def plan_chunks(
     chunk, held = Chunk(), 0
     for source in sources:
         is_large = source.size is None or text_bytes(source) > size
-        parts = (
+        extents = (
             reader.divide(source, size * (source.size or 0) // text_bytes(source) + _FILE_BYTES)
             if is_large
             else None
         )
         if (
-            parts is None
+            extents is None
             and is_large
             and (source.size is None or text_bytes(source) > longest_task)
         ):
@@ -56,12 +56,12 @@ def plan_chunks(
             chunk, held = Chunk(), 0
             yield from _streamed(source, reader, size)
             continue
-        for part, stored in parts or [(Part(source), source.size or 0)]:
+        for extent, stored in extents or [(Extent(source), source.size or 0)]:
             weight = text_bytes(source._replace(size=stored))
             if held and held + weight // 2 > size:
                 yield chunk
                 chunk, held = Chunk(), 0
-            chunk.parts.append(part)
+            chunk.extents.append(extent)
             chunk.stored_bytes += stored
             held += weight
     if held:
@@ -71,7 +71,7 @@ def plan_chunks(
 def _streamed(source: Source, reader: Reader, size: int) -> Iterator[Chunk]:
     with reader.opened(source) as file:
         done = 0
-        for chunk in dealt(coalesced(reader.read(Part(source), file)), size):
+        for chunk in dealt(coalesced(reader.read(Extent(source), file)), size):
             if source.size is not None:
                 position = source.size if file.closed else max(file.tell(), done)
                 chunk.stored_bytes, done = position - done, position

@@ -6,11 +6,11 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, U8
 from tallygram.counting.scratch import ArrayFile, Scratch, write_arrays
-from tallygram.runtime.arrays import I32, I64, U8
 from tallygram.store.tables import are_words
 from tallygram.text.inputs.passages import Passage, coalesced
-from tallygram.text.inputs.reader import Part, Reader
+from tallygram.text.inputs.reader import Extent, Reader
 from tallygram.text.markers import STOP
 from tallygram.text.token_stream import tokenized
 from tallygram.text.vocabulary import BOS, EOS, Interner, sort_words
@@ -34,9 +34,9 @@ class Counting:
 
 @dataclass
 class Chunk:
-    """Parts for the task to read, or passages that the driver had to read for it."""
+    """Extents for the task to read, or passages that the driver had to read for it."""
 
-    parts: list[Part] = field(default_factory=list)
+    extents: list[Extent] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     # Its share of the input, for the progress bar.
     stored_bytes: int = 0
@@ -104,7 +104,7 @@ def tokenise_chunk(chunk: Chunk, counting: Counting, name: str, scratch: Scratch
         path = f"{scratch.folder}/{name}-{len(result['pieces'])}.ids"
         result["pieces"].append(piece.written(path, counting.order))
 
-    for passage in chunk.passages or coalesced(counting.reader.read_each(chunk.parts)):
+    for passage in chunk.passages or coalesced(counting.reader.read_each(chunk.extents)):
         piece = piece or _OpenPiece(passage, counting)
         text = tokenized(passage, counting.reader.tokenizer)
         ids, bounds = text.stream(piece.interner.add, _BOS_ID, _EOS_ID, counting.skip_markers)

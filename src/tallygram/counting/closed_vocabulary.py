@@ -5,6 +5,7 @@ from tallygram.counting.jobs import Job
 from tallygram.counting.store_runs import table_runs, whole_store_runs
 from tallygram.counting.table_files import Output
 from tallygram.store.manifest import Manifest
+from tallygram.store.parts import TOTALS
 from tallygram.store.tables import Tables
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS, UNK, Interner, Vocabulary
@@ -24,7 +25,7 @@ def closed_counts(tables: Tables, words: Strings, order: int, job: Job) -> Manif
     if from_longest := old.whole and old.markers:
         runs = whole_store_runs(job, [tables], order, renamed)
     else:
-        runs = table_runs(job, [tables], "ngrams", order, renamed=renamed)
+        runs = table_runs(job, [tables], TOTALS, order, renamed=renamed)
     orders = list(range(1, order + 1))
     summed = aggregate(job, runs, Output(job.staging, job.generation, orders, from_longest))
     return undivided(old, summed, orders, job)

@@ -9,11 +9,12 @@ from typing import Any, Unpack
 from tallygram.counting.jobs import Job, job_folder
 from tallygram.counting.scratch import LostWorkError
 from tallygram.errors import TallygramError, note
+from tallygram.execution.resources import Resources
+from tallygram.files.folders import finish_swap
+from tallygram.files.outputs import sole_writer
+from tallygram.files.paths import absolute, is_remote
 from tallygram.kinds import is_store
-from tallygram.runtime.files import PathLike, absolute, is_remote
-from tallygram.runtime.folders import finish_swap
-from tallygram.runtime.outputs import sole_writer
-from tallygram.runtime.resources import Resources, Running
+from tallygram.options import PathLike, Running
 from tallygram.store.commit import check_destination, publish
 from tallygram.store.manifest import Manifest
 from tallygram.store.tables import Tables
@@ -28,12 +29,9 @@ class Destination:
         self.temporary: str | None = None
         self.was_interrupted = job_folder(folder, resources.temp).exists()
         self.force = resources.force or bool(self.old)
-        # Is given the job once its settings have been checked, and gives the job to run.
-        self.prepare: Callable[[Any], Any] = lambda job: job
 
     def write(self, job: Any, reuse: bool = False) -> None:
         """`job` is a CountJob or an ImportJob."""
-        job = self.prepare(job)
         self.run(job.fingerprint(), job.run, reuse)
 
     def run(self, fingerprint: str, stages: Callable[[Job], Manifest], reuse: bool = False) -> None:

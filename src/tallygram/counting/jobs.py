@@ -19,12 +19,13 @@ from typing import Any, Generic, TypeVar
 
 from tallygram.counting.scratch import Scratch
 from tallygram.errors import TallygramError, note
-from tallygram.runtime.cluster import TaskPool, task_pool
-from tallygram.runtime.files import PathLike, absolute, is_remote
-from tallygram.runtime.folders import private_folder
-from tallygram.runtime.outputs import beside
-from tallygram.runtime.progress import progress_bar
-from tallygram.runtime.resources import Resources
+from tallygram.execution.cluster import TaskPool, task_pool
+from tallygram.execution.progress import progress_bar
+from tallygram.execution.resources import Resources
+from tallygram.files.folders import private_folder
+from tallygram.files.outputs import beside
+from tallygram.files.paths import absolute, is_remote
+from tallygram.options import PathLike
 from tallygram.store.commit import discard_generation
 
 _Result = TypeVar("_Result")
@@ -47,7 +48,7 @@ class Job:
     def __init__(self, output: str, fingerprint: str, resources: Resources) -> None:
         self.output, self.fingerprint, self.progress = output, fingerprint, resources.progress
         self.workers, self.memory = resources.budget.workers, resources.budget.usable
-        self.is_local = resources.is_local
+        self.resources, self.is_local = resources, resources.is_local
         self._home = job_folder(output, resources.temp)
         name = f".{Path(output).name}-{digest(output)}.tallygram-runs"
         runs = Path(absolute(resources.temp), name) if resources.temp else self._home / "runs"

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 
 from tallygram.counting.jobs import Job, Task
 from tallygram.errors import TallygramError
-from tallygram.runtime.files import checksum, display_name, is_remote, open_raw, printable
-from tallygram.runtime.outputs import write_whole
-from tallygram.runtime.tasks import grouped
+from tallygram.execution.tasks import grouped
+from tallygram.files.outputs import write_whole
+from tallygram.files.paths import checksum, display_name, is_remote, open_raw, printable
 from tallygram.store.manifest import TableFile
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Source

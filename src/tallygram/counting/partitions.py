@@ -15,6 +15,7 @@ from tallygram.counting.runs import Run, RunReader, write_run
 from tallygram.counting.scratch import Scratch
 from tallygram.counting.sums import sum_rows
 from tallygram.counting.table_files import Output, Written, write_tables
+from tallygram.store.parts import DOCUMENTS
 from tallygram.store.rows import Rows
 
 _SAMPLES_PER_RANGE = 24
@@ -73,9 +74,9 @@ def write_range(
 ) -> Written:
     """`is_one_run` says that `runs` are links of the table's only run, and so need no summing."""
     rows = _read_range(runs, keys, output.orders[-1], output.prefix_sums)
-    if output.has_parts and not rows.parts:
+    if output.scheme.parts and not rows.parts:
         rows = rows.in_parts(rows.counts, rows.counts)  # there are none
-    if rows.parts and output.division and not output.division.by:
+    if rows.parts and output.scheme == DOCUMENTS:
         rows.parts.documents[:] = 0  # not written, and slow to count where one was cut
     if not is_one_run:
         rows = sum_rows(rows, scratch)

@@ -13,17 +13,19 @@ from typing import Any
 from tallygram.counting.aggregation import Aggregated, aggregate, gathered
 from tallygram.counting.chunk_plan import chunk_bytes, dealt, plan_chunks, text_bytes
 from tallygram.counting.chunks import Chunk, Counting, TextPiece, Tokenised, tokenise_chunk
-from tallygram.counting.divisions import Dividing, divide
 from tallygram.counting.jobs import Job, Task, digest
 from tallygram.counting.ledger import record_sources
+from tallygram.counting.part_lists import list_parts
 from tallygram.counting.scratch import ArrayFile
 from tallygram.counting.store_runs import table_runs, whole_store_runs
 from tallygram.counting.table_files import Output
 from tallygram.counting.text_runs import plan_runs, text_runs, text_tables
 from tallygram.errors import TallygramError
-from tallygram.runtime.files import printable
-from tallygram.store.manifest import Manifest, TableFile, Totals
+from tallygram.files.paths import printable
+from tallygram.store.manifest import Division, Manifest, TableFile, Totals
+from tallygram.store.parts import TOTALS, YEARS
 from tallygram.store.tables import Tables
+from tallygram.text.inputs.metadata import Sheet
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import Source
@@ -87,42 +89,54 @@ class CountJob:
     min_count: int
     survey: Survey
     passages: Iterable[Passage] | None = None
-    stores: Sequence[Tables] = field(default_factory=tuple)
-    dividing: Dividing | None = None
+    stores: list[Tables] = field(default_factory=list)
+    division: Division | None = None
+    sheet: Sheet | None = None
+    is_indexed: bool = False
 
     def fingerprint(self) -> str:
         if self.passages is not None:
             return uuid.uuid4().hex
         settings = self.counting, self.counting.reader.tokenizer.definition, self.min_count
         generations = [tables.manifest.generation for tables in self.stores]
-        return digest(
-            settings,
-            self.survey.fingerprint,
-            generations,
-            self.dividing and self.dividing.fingerprint,
-        )
+        parts = self.division, self.sheet and self.sheet.digest
+        return digest(settings, self.survey.fingerprint, generations, parts, self.is_indexed)
 
     def run(self, job: Job) -> Manifest:
+        if not self.is_indexed:
+            return self._counted(job)
+        from tallygram.counting.store_index import files_twice, index_text, texts_twice
+
+        if self.passages is None:
+            text, reader = files_twice(job, self.counting.reader, self.survey.walk)
+            again = replace(self, counting=replace(self.counting, reader=reader))
+        else:
+            text, passages = texts_twice(job, self.passages)
+            again = replace(self, passages=passages)
+        indexed = index_text(job, self.counting, text, self.stores)
+        if (manifest := again._counted(job)).totals != indexed:
+            raise TallygramError("the input changed while it was read, so nothing was written")
+        return manifest
+
+    def _counted(self, job: Job) -> Manifest:
         order, old = self.counting.order, [tables.manifest for tables in self.stores]
         size = self.survey.stored_bytes if self.passages is None else None
         counted = job.run("Reading text", self._chunk_tasks(job), "B", size)
         pieces = [piece for chunk in counted for piece in chunk["pieces"]]
         if not old and not any(piece["tokens"] for piece in pieces):
             raise _no_text()
-        has_parts = (
-            bool(self.dividing) or self.counting.reader.is_dated or any(m.years for m in old)
-        )
-        orders = list(range(1, order + 1))
+        is_dated = self.counting.reader.is_dated or any(m.years for m in old)
+        scheme = self.division.scheme if self.division else YEARS if is_dated else TOTALS
+        orders, files, numbers = list(range(1, order + 1)), [], []
         output = Output(
-            job.staging, job.generation, orders, not has_parts, self.min_count, has_parts
+            job.staging, job.generation, orders, not scheme.parts, self.min_count, scheme
         )
-        files, numbers = [], []
-        if self.dividing:
-            call = partial(divide, job, self.dividing, pieces, self.stores)
-            (divided,) = job.run("Listing documents", [Task("parts", call, in_turn=True)], "tasks")
-            division = replace(self.dividing.division, columns=divided["columns"])
-            output = replace(output, division=division, years=divided["years"])
-            files, numbers = [TableFile(**divided["file"])], divided["numbers"]
+        if division := self.division:
+            call = partial(list_parts, job, division, self.sheet, pieces, self.stores)
+            (listed,) = job.run("Listing documents", [Task("parts", call, in_turn=True)], "tasks")
+            division = replace(division, columns=listed["columns"])
+            output = replace(output, years=listed["years"])
+            files, numbers = [TableFile(**listed["file"])], listed["numbers"]
             pieces = [{**p, "parts": n} for p, n in zip(pieces, numbers[len(old) :], strict=True)]
         tables = self._tables(job, pieces, numbers[: len(old)], output)
         documents = sum(chunk["documents"] for chunk in counted)
@@ -145,7 +159,7 @@ class CountJob:
             year_totals=tables.year_totals,
             years=tables.years,
             year_words=tables.year_words,
-            division=output.division,
+            division=division,
         )
 
     def _tables(
@@ -156,9 +170,8 @@ class CountJob:
         if len(texts) == 1 and not self.stores:
             return gathered(text_tables(job, texts[0], output), output)
         runs = text_runs(job, texts)
-        if output.has_parts:
-            kind = output.division.counts_table if output.division else "years"
-            runs += table_runs(job, self.stores, kind, order, numbers)
+        if output.scheme.parts:
+            runs += table_runs(job, self.stores, output.scheme, order, numbers)
         else:
             runs += whole_store_runs(job, self.stores, order)
         if not runs:

@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, U8, Out, offsets_of
+from tallygram.columns.group_sort import sort_groups
 from tallygram.counting.run_text import RunText, Stretch
-from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out, offsets_of
-from tallygram.runtime.intrinsics import prefetch, unsigned
-from tallygram.runtime.jit import inlined, kernel
-from tallygram.runtime.tasks import parallel_each
+from tallygram.execution.tasks import parallel_each
+from tallygram.kernels.intrinsics import prefetch, unsigned
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.store.rows import Packing
 
-# Below this size, ranking each key against all the others beats calling numpy's sort.
-_SMALL_GROUP = 160
 LOOKAHEAD = 24
 # A range of about this many positions stays in the processor's cache from pass to pass.
 RANGE_POSITIONS = 1 << 17
@@ -84,14 +83,6 @@ def _dealt(text: RunText, count: int, word_bits: int, bits: int, threads: int) -
     return keys, starts
 
 
-def sort_groups(keys: I64, is_first: U8) -> None:
-    """Sort distinct keys within their groups. `is_first` flags each group's start, and the end."""
-    large = np.empty((len(keys) // _SMALL_GROUP + 1, 2), np.int64)
-    count = _sort_small_groups(keys, is_first, np.empty(_SMALL_GROUP, np.int64), large)
-    for start, end in large[:count].tolist():
-        keys[start:end].sort()
-
-
 @inlined
 def _words_at(ids: I32, position: int, count: int, word_bits: int, alive: int) -> int:
     """`count` words packed, with zeros once the sequence has ended. It has if `alive` is 0."""
@@ -146,29 +137,6 @@ def _load_words(
         alive = -int((keys[index] >> bits) & word_mask != 0)
         key = _words_at(ids, (position & -int(is_tied)) + depth, count, word_bits, alive)
         keys[index] = (key << bits) | position
-
-
-@kernel
-def _sort_small_groups(keys: Out[I64], is_first: U8, spare: Out[I64], large: Out[Matrix]) -> int:
-    """Sort the groups that fit in `spare`, list the others' bounds in `large`, and count those."""
-    count = start = 0
-    for end in range(1, len(keys) + 1):
-        if not is_first[end]:
-            continue
-        size = end - start
-        if size > len(spare):
-            large[count, 0], large[count, 1] = start, end
-            count += 1
-        elif size > 1:
-            for index in range(size):
-                spare[index] = keys[unsigned(start + index)]
-            for index in range(size):
-                key, rank = spare[index], 0
-                for other in range(size):
-                    rank += spare[other] < key
-                keys[unsigned(start + rank)] = key
-        start = end
-    return count
 
 
 @kernel

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, Out, offsets_of
 from tallygram.counting.chunks import PieceArrays, TextPiece
 from tallygram.counting.scratch import mapped_arrays
-from tallygram.runtime.arrays import I32, I64, Out, offsets_of
-from tallygram.runtime.intrinsics import unsigned
-from tallygram.runtime.jit import kernel
-from tallygram.runtime.tasks import parallel_map
+from tallygram.execution.tasks import parallel_map
+from tallygram.kernels.intrinsics import unsigned
+from tallygram.kernels.jit import kernel
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import unite
 

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from tallygram.runtime.outputs import replacing
+from tallygram.files.outputs import replacing
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, U8, Matrix, Out
 from tallygram.counting.position_sort import LOOKAHEAD, sort_groups, sort_positions
 from tallygram.counting.run_text import RunPlan, joined_text
-from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import prefetch, unsigned
-from tallygram.runtime.jit import kernel
+from tallygram.kernels.intrinsics import prefetch, unsigned
+from tallygram.kernels.jit import kernel
 from tallygram.store.rows import Packing, Rows
 
 

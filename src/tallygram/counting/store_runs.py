@@ -14,6 +14,7 @@ from tallygram.counting.runs import Run, write_run
 from tallygram.counting.scratch import ArrayFile, Scratch, mapped_arrays
 from tallygram.counting.sums import sum_rows
 from tallygram.store.manifest import TableFile
+from tallygram.store.parts import Scheme
 from tallygram.store.rows import Rows
 from tallygram.store.tables import Group, Tables, word_columns
 from tallygram.text.strings import Strings
@@ -23,14 +24,6 @@ from tallygram.text.vocabulary import BOS, EOS, Interner, sort_words
 _RUN_ROWS = 1 << 18
 # Gives each word the one that is to stand for it. Rows that become equal are summed.
 Renamed = Callable[[Strings], Strings] | None
-# The columns that give a row's part, and how many documents it is in if that can be more than one.
-_PART_COLUMNS = {
-    "ngrams": [],
-    "years": ["year", "volumes"],
-    "tagged": ["year", "volumes"],
-    "by_document": ["document"],
-    "by_group": ["part", "documents"],
-}
 
 
 class _StoreFile(NamedTuple):
@@ -92,27 +85,28 @@ def _tails(words: Strings, ids: list[np.ndarray], counts: np.ndarray, order: int
 def table_runs(
     job: Job,
     stores: Sequence[Tables],
-    kind: str,
+    scheme: Scheme,
     order: int,
     numbers: Sequence[ArrayFile] = (),
     as_totals: bool = False,
     renamed: Renamed = None,
 ) -> list[Run]:
-    """The rows of the tables of one kind, such as "years".
+    """The rows of the tables of one scheme.
 
     `numbers` has, for each store, the new number of each part, or -1 to leave it out.
     """
     tasks = []
-    for index, source in _files(job, stores, kind, range(1, order + 1), renamed):
-        call = partial(_plain_runs, source, numbers[index] if numbers else None, as_totals)
+    for index, source in _files(job, stores, scheme.table, range(1, order + 1), renamed):
+        call = partial(_plain_runs, source, scheme, numbers[index] if numbers else None, as_totals)
         tasks.append(Task(source.name, call, source.file.rows))
     return [run for runs in job.run("Reading counts", tasks) for run in runs]
 
 
-def _plain_runs(source: _StoreFile, new: ArrayFile | None, as_totals: bool) -> list[Run]:
+def _plain_runs(
+    source: _StoreFile, scheme: Scheme, new: ArrayFile | None, as_totals: bool
+) -> list[Run]:
     runs, order = list[Run](), len(source.file.first)
-    numbers = ["count", *_PART_COLUMNS[source.file.table.rstrip("0123456789")]]
-    for words, ids, (counts, *parts) in _read_file(source, numbers):
+    for words, ids, (counts, *parts) in _read_file(source, ["count", *scheme.columns]):
         rows = Rows.of_ids(words, order, ids, counts)
         if new:
             parts[0] = mapped_arrays(new)[0].take(parts[0])

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from tallygram.arrays import I64
 from tallygram.counting.aggregation import aggregate, undivided
 from tallygram.counting.jobs import Job
 from tallygram.counting.scratch import write_arrays
 from tallygram.counting.store_runs import table_runs
 from tallygram.counting.table_files import Output
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import I64
 from tallygram.store.manifest import Manifest, Totals
-from tallygram.store.selection import documents_where
+from tallygram.store.selection import documents_where, part_numbers
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.years import parse_years
 from tallygram.text.strings import as_numpy
@@ -30,24 +30,23 @@ def chosen_parts(tables: Tables, years: str | tuple[int, int] | None, where: str
 
 
 def subset_counts(tables: Tables, parts: I64, order: int, job: Job) -> Manifest:
-    old, division = tables.manifest, tables.manifest.division
-    numbers = np.full(old.rows(old.parts or "") if division else (old.years or [0])[-1] + 1, -1)
+    old, scheme = tables.manifest, tables.manifest.scheme
+    numbers = np.full(part_numbers(tables)[-1] + 1, -1)
     numbers[parts] = 0
     kept = write_arrays(f"{job.scratch.folder}/parts", [numbers])
-    kind = division.counts_table if division else "years"
-    if not (runs := table_runs(job, [tables], kind, order, [kept], as_totals=True)):
-        raise TallygramError(f"no counts are from the {old.parts} that were chosen")
+    if not (runs := table_runs(job, [tables], scheme, order, [kept], as_totals=True)):
+        raise TallygramError(f"no counts are from the {scheme.parts} that were chosen")
     orders = [n for n in old.orders if n <= order]
     summed = aggregate(job, runs, Output(job.staging, job.generation, orders, False))
     totals = Totals(**summed.totals)
-    years = set() if division else set(parts.tolist())
+    years = set() if scheme.is_listed else set(parts.tolist())
     lines = [line for line in old.year_totals if line[1] in years]
     unigrams, bigrams = (sum(count for n, _, count, _ in lines if n == length) for length in (1, 2))
     documents = sum(volumes for n, _, _, volumes in lines if n == 1)
-    if division:
-        table = tables.parts(["words", "documents"] if division.by else ["words"])
+    if scheme.is_listed:
+        table = tables.parts(["words", *scheme.columns[1:]])
         unigrams = int(as_numpy(table["words"])[parts].sum())
-        documents = int(as_numpy(table["documents"])[parts].sum()) if division.by else len(parts)
+        documents = int(as_numpy(table[1])[parts].sum()) if scheme.documents else len(parts)
     sentences = totals.sentences or (max(bigrams - unigrams, 0) if old.totals.sentences else 0)
     # What a cut has dropped still counts towards the size.
     tokens = max(totals.tokens, unigrams + 2 * sentences * old.markers)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.counting.scratch import Scratch
-from tallygram.runtime.libraries import duckdb, pa
+from tallygram.libraries import duckdb, pa
 from tallygram.store.rows import Rows, too_large
 from tallygram.text.strings import as_arrow, as_numpy
 

@@ -8,10 +8,10 @@ from typing import Any, TypedDict
 import numpy as np
 import pyarrow as pa
 
+from tallygram.arrays import I32, I64, Out, exact_sum
 from tallygram.counting.scratch import ArrayFile, mapped_arrays
-from tallygram.runtime.arrays import I32, I64, Out, exact_sum
-from tallygram.runtime.jit import kernel
-from tallygram.store.manifest import Division
+from tallygram.kernels.jit import kernel
+from tallygram.store.parts import TAGGED, TOTALS, Scheme
 from tallygram.store.rows import Rows
 from tallygram.store.tables import are_words
 from tallygram.store.writer import write_table
@@ -32,12 +32,9 @@ class Output:
     # Runs hold the longest n-gram at each position, which counts towards all its prefixes.
     prefix_sums: bool
     min_count: int = 1
-    has_parts: bool = False
-    # Tagged rows have only their dated table.
-    tagged: bool = False
+    scheme: Scheme = TOTALS
     has_volumes: bool = True
-    # Without a division, parts are years. With one, `years` may give each part's year, or -1.
-    division: Division | None = None
+    # For parts that are listed, this may give each one's year, or -1.
     years: ArrayFile | None = None
 
 
@@ -54,6 +51,7 @@ class Written(TypedDict):
 def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written:
     """Range 0 writes its files even if they are empty, so that every table has one."""
     written = Written(files=[], sums={}, totals={}, markers=[], cut_rows=0, year_totals=[])
+    scheme = output.scheme
 
     def write(name: str, rows: Rows, **columns: Any) -> None:
         if len(rows) or number == 0:
@@ -69,7 +67,7 @@ def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written
         ngrams = rows.summed(order) if rows.parts else rows
         if order == 1:
             written["totals"] = _totals(ngrams, bos)
-        if rows.parts and len(rows) and (output.years or not output.division):
+        if rows.parts and len(rows) and (output.years or not scheme.is_listed):
             written["year_totals"] += _year_totals(rows, bos, eos, output.years)
         if output.min_count > 1:
             is_kept = ngrams.counts >= output.min_count
@@ -79,22 +77,17 @@ def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written
             if rows.parts:
                 rows = rows.where(is_kept[rows.ngram_numbers()])
             ngrams = ngrams.where(is_kept)
-        if not output.tagged:
+        if scheme != TAGGED:
             write("ngrams", ngrams, count=as_arrow(ngrams.counts))
-        if rows.parts and (division := output.division):
-            columns: dict[str, np.ndarray] = {
-                division.key: rows.parts.numbers,
-                "count": rows.counts,
-            }
-            columns |= {"documents": rows.parts.documents} if division.by else {}
+        if rows.parts and scheme.key:
+            columns = {scheme.key: as_arrow(rows.parts.numbers), "count": as_arrow(rows.counts)}
+            if scheme.documents:
+                known, unknown = as_arrow(rows.parts.documents), pa.nulls(len(rows), pa.int64())
+                columns[scheme.documents] = known if output.has_volumes else unknown
             # A query for common n-grams can then pass over the others' rows without a join.
-            columns["total"] = ngrams.counts.take(rows.ngram_numbers())
-            write(division.counts_table, rows, **{n: as_arrow(c) for n, c in columns.items()})
-        elif rows.parts:
-            years, volumes = as_arrow(rows.parts.numbers), as_arrow(rows.parts.documents)
-            volumes = volumes if output.has_volumes else pa.nulls(len(rows), pa.int64())
-            name = "tagged" if output.tagged else "years"
-            write(name, rows, year=years, count=as_arrow(rows.counts), volumes=volumes)
+            if scheme.is_listed:
+                columns["total"] = as_arrow(ngrams.counts.take(rows.ngram_numbers()))
+            write(scheme.table, rows, **columns)
     return written
 
 

@@ -14,14 +14,14 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from tallygram.errors import TallygramError
+from tallygram.execution.tasks import grouped
+from tallygram.files import paths as files
+from tallygram.files.cells import tsv_cell
+from tallygram.files.outputs import compressor
+from tallygram.files.paths import STDIN, display_name
 from tallygram.filters.criteria import Verdict
-from tallygram.runtime import files
-from tallygram.runtime.cells import tsv_cell
-from tallygram.runtime.files import STDIN, display_name
-from tallygram.runtime.libraries import pa, pq
-from tallygram.runtime.outputs import compressor
-from tallygram.runtime.tasks import grouped
-from tallygram.text.inputs import records, utf8
+from tallygram.libraries import pa, pq
+from tallygram.text.inputs import json_lines, parquet_rows, records, utf8
 from tallygram.text.inputs.json_arrays import array_items, is_json_array
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import Source
@@ -113,10 +113,10 @@ class BlockCodec:
             yield "".join(_LINE_BREAK.sub(" ", each) + "\n" for each in objects).encode(), origin
 
     def _batches(self, raw: Any, name: str, _kind: str) -> Iterator[tuple[Origin, Any, Any]]:
-        parquet = records.open_parquet(raw, name)
+        parquet = parquet_rows.open_parquet(raw, name)
         schema = parquet.schema_arrow
         self._check_new(schema.names, name)
-        batches = records.parquet_batches(parquet, name, None)
+        batches = parquet_rows.parquet_batches(parquet, name, None)
         first = next(batches, None) or (pa.RecordBatch.from_pylist([], schema), Origin(name))
         for batch, origin in chain([first], batches):
             yield origin, batch, batch
@@ -139,11 +139,11 @@ class BlockCodec:
         if copy.kind == "parquet":
             found = records.field_names(rows.schema)
             (name,) = records.find_columns([self.text_column], found, origin.name)
-            return records.text_column(records.field(rows, name), name, origin, self.encoding)
+            return parquet_rows.text_column(records.field(rows, name), name, origin, self.encoding)
         if copy.kind == "text" or not rows:
             return Strings.of_bytes(rows).arrow()
-        (texts,) = records.parse_json_lines(stored, origin, [self.text_column], self.encoding)
-        records.check_one_to_a_line(len(texts), len(rows), stored, origin)
+        (texts,) = json_lines.parse_json_lines(stored, origin, [self.text_column], self.encoding)
+        json_lines.check_one_to_a_line(len(texts), len(rows), stored, origin)
         for key in self._spellings:
             for line in (line for line in rows if key in line) if key in stored else ():
                 record = json.loads(

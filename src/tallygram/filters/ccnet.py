@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.arrays import F32, F64, I32, I64, U8, Out, offsets_of
+from tallygram.kernels.intrinsics import unsigned
+from tallygram.kernels.jit import kernel
 from tallygram.model.query.predictor import Predictor
-from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Out, offsets_of
-from tallygram.runtime.intrinsics import unsigned
-from tallygram.runtime.jit import kernel
 from tallygram.text.inputs.passages import null_flags
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens

@@ -18,17 +18,17 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from tallygram.errors import TallygramError, note
+from tallygram.execution.cluster import TaskPool, task_pool
+from tallygram.execution.progress import Advance, progress_bar
+from tallygram.execution.resources import Resources
+from tallygram.execution.tasks import grouped, parallel_map
+from tallygram.files.outputs import write_whole
+from tallygram.files.paths import STDIN, absolute, content, display_name, is_remote, status
 from tallygram.filters.blocks import BlockCodec, Copy
 from tallygram.filters.criteria import Criteria
 from tallygram.filters.outputs import check_output
 from tallygram.filters.passes import Passes, digest
 from tallygram.filters.quantiles import Cuts
-from tallygram.runtime.cluster import TaskPool, task_pool
-from tallygram.runtime.files import STDIN, absolute, content, display_name, is_remote, status
-from tallygram.runtime.outputs import write_whole
-from tallygram.runtime.progress import Advance, progress_bar
-from tallygram.runtime.resources import Resources
-from tallygram.runtime.tasks import grouped, parallel_map
 from tallygram.text.inputs.own_outputs import Receipt
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import Source

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F64
 from tallygram.errors import TallygramError, check_range
 from tallygram.filters.quantiles import Cuts, Shares
-from tallygram.runtime.arrays import F64
+from tallygram.options import Choosing
 
 # For each field that marks an overlap: the part of a span that it holds, and its Arrow type.
 _MARKS = {
@@ -21,6 +22,7 @@ _MARKS = {
     "overlap_text": ("text", "string"),
 }
 PERPLEXITY = "perplexity"
+_MIN_TOKENS = 13
 
 
 class Verdict(NamedTuple):
@@ -54,6 +56,18 @@ class Criteria:
     min_tokens: int
     drops_overlap: bool
     column: str
+
+    @classmethod
+    def of(
+        cls, perplexities: Callable[[Any], list[F64]], models: int, index: Any, given: Choosing
+    ) -> "Criteria":
+        tokens, drops = given.get("min_tokens"), given.get("drop_overlap", False)
+        if index is None and (drops or tokens is not None):
+            raise TallygramError("--min-tokens and --drop-overlap go with --overlap")
+        limits = ScoreLimits._make(map(given.get, ScoreLimits._fields))
+        shares = Shares.of(given.get("keep"), given.get("buckets"))
+        tokens, column = _MIN_TOKENS if tokens is None else tokens, given.get("column", PERPLEXITY)
+        return cls(perplexities, models, limits, shares, index, tokens, drops, column)
 
     def __post_init__(self) -> None:
         least, most, difference = self.limits

@@ -14,18 +14,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from tallygram.runtime import files
-from tallygram.runtime.files import STDIN, filesystem, is_remote, status
-from tallygram.runtime.libraries import fs
-from tallygram.runtime.outputs import (
+from tallygram.files import paths as files
+from tallygram.files.outputs import (
     check_new_file,
     check_replaceable,
     hidden,
     new_stream,
     write_whole,
 )
+from tallygram.files.paths import STDIN, filesystem, is_remote, status
+from tallygram.libraries import fs
 from tallygram.text.inputs.own_outputs import Receipt
-from tallygram.text.inputs.records import open_parquet
+from tallygram.text.inputs.parquet_rows import open_parquet
 from tallygram.text.inputs.sources import Source
 
 # The output of a smaller file is made in memory, which spares it a lock.

@@ -17,16 +17,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tallygram.arrays import F64, offsets_of
 from tallygram.errors import TallygramError, note
+from tallygram.execution.progress import Advance
+from tallygram.execution.tasks import grouped, parallel_map
+from tallygram.files.outputs import hidden, write_whole
+from tallygram.files.paths import STDIN, content, display_name, printable
 from tallygram.filters.blocks import BlockCodec, Copy, DocumentBlock, write
 from tallygram.filters.criteria import Criteria, Verdict
 from tallygram.filters.outputs import new_output
 from tallygram.filters.quantiles import Cuts
-from tallygram.runtime.arrays import F64, offsets_of
-from tallygram.runtime.files import STDIN, content, display_name, printable
-from tallygram.runtime.outputs import hidden, write_whole
-from tallygram.runtime.progress import Advance
-from tallygram.runtime.tasks import grouped, parallel_map
 from tallygram.text.inputs import utf8
 from tallygram.text.inputs.own_outputs import Receipt
 

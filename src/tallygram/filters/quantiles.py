@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F64, I64
 from tallygram.errors import TallygramError, check_range
-from tallygram.runtime.arrays import F64, I64
 
 _MOST_BUCKETS = 1000
 

@@ -5,20 +5,20 @@ import re
 from functools import partial
 
 from tallygram.errors import TallygramError
-from tallygram.formats.counts.writer import write_counts
-from tallygram.formats.google.writer import write_shards
-from tallygram.kinds import SHARDS_MARK
-from tallygram.runtime.files import STDIN, absolute, open_input, suffix
-from tallygram.runtime.folders import check_new_folder, new_folder
-from tallygram.runtime.outputs import (
+from tallygram.execution.progress import progress_bar
+from tallygram.execution.resources import Resources
+from tallygram.files.folders import check_new_folder, new_folder
+from tallygram.files.outputs import (
     check_local,
     check_new_file,
     compressor,
     new_stream,
     sole_writer,
 )
-from tallygram.runtime.progress import progress_bar
-from tallygram.runtime.resources import Resources
+from tallygram.files.paths import STDIN, absolute, open_input, suffix
+from tallygram.formats.counts.writer import write_counts
+from tallygram.formats.google.writer import write_shards
+from tallygram.kinds import SHARDS_MARK
 from tallygram.store.tables import Tables
 
 _SHARD_NAME = r"\d+-\d+-of-\d+\.gz|totalcounts-\d+"

@@ -3,11 +3,11 @@
 import os
 
 from tallygram.errors import TallygramError, check_range
+from tallygram.files.outputs import check_new_file
+from tallygram.files.paths import COMPRESSED_SUFFIXES, STDIN, absolute, suffix
 from tallygram.formats.kenlm.layout import BinaryKind
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import DEFAULT
-from tallygram.runtime.files import COMPRESSED_SUFFIXES, STDIN, absolute, suffix
-from tallygram.runtime.outputs import check_new_file
 
 OURS, ARPA, KENLM = "tallygram's own format", "ARPA", "a KenLM binary"
 _FORMATS = {

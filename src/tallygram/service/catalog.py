@@ -11,11 +11,10 @@ from tallygram.api.model import Model
 from tallygram.api.models import load
 from tallygram.api.store import Store
 from tallygram.errors import TallygramError
+from tallygram.files.paths import display_name
 from tallygram.kinds import Kind, kind_of
-from tallygram.model.query.compiled import CompiledModel
-from tallygram.model.query.direct import DirectModel
+from tallygram.model.from_store.direct import DirectModel
 from tallygram.model.smoothing.registry import METHODS, MLE, described
-from tallygram.runtime.files import display_name
 from tallygram.service.groups import groups_of
 from tallygram.service.lanes import Errand
 from tallygram.service.messages import for_caller
@@ -28,14 +27,6 @@ class Offer(NamedTuple):
     alias: str
     model: Model
     warnings: Sequence[str] = ()  # from compiling it
-
-    @property
-    def is_mapped(self) -> bool:
-        """A mapped file answers in microseconds; a store may first have to read Parquet."""
-        predictor = self.model.predictor
-        if isinstance(predictor, DirectModel):
-            return predictor.is_prepared
-        return isinstance(predictor, CompiledModel)
 
 
 class Catalog:

@@ -1,15 +1,18 @@
 """The route that gives a pattern's lines in context, from a store's index of its text."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
+from tallygram.api.store_handle import Generation
 from tallygram.service import requests, results
 from tallygram.service.catalog import Catalog
 from tallygram.service.groups import refuse_paths
 from tallygram.service.lanes import Errand, Lane
 from tallygram.service.limits import LIMITS
 from tallygram.service.replies import csv_reply, results_reply, warn_of_limit
+from tallygram.store.parts import DOCUMENTS
 from tallygram.store.tables import Tables
 
 
@@ -23,14 +26,13 @@ def add_concordance_routes(router: APIRouter, catalog: Catalog, timeout: float) 
         refuse_paths(query.where)
         options = query.model_dump(exclude={"q", "top", "store", "format"})
 
-        def find(job: Errand) -> Response:
-            tables = store.current.tables
-            if not store.info()["has_index"]:
+        def find(current: Generation, job: Errand) -> Response:
+            if not (tables := current.tables).has_index:
                 raise HTTPException(400, "these counts were kept without their text")
-            if query.where is not None and tables.manifest.parts != "documents":
+            if query.where is not None and tables.manifest.scheme != DOCUMENTS:
                 raise HTTPException(400, "where needs counts by document, which these are not")
             top = query.top or LIMITS.results
-            found = store.concordance(query.q, top, **options, check=job.check)
+            found = current.concordance(query.q, top, **options, check=job.check)
             if not (query.top or query.sample) and found.total > top:
                 warn_of_limit()
             lines = _without_folders(found, tables)
@@ -38,12 +40,12 @@ def add_concordance_routes(router: APIRouter, catalog: Catalog, timeout: float) 
                 return csv_reply(list(results.Occurrence.model_fields), lines, "concordance")
             return results_reply([line._asdict() for line in lines], total=found.total)
 
-        return await lane.run(find)
+        return await lane.run(lambda job: store.on_latest(partial(find, job=job)))
 
 
 def _without_folders(found: Any, tables: Tables) -> list[Any]:
     """A source opens with the folder that was counted, which may be someone's home."""
-    if tables.manifest.parts != "documents":
+    if tables.manifest.scheme != DOCUMENTS:
         return [line._replace(source=line.source.split("/", 1)[-1]) for line in found]
     names = tables.parts(["name"])["name"]
     return [

@@ -12,7 +12,7 @@ from tallygram.api.store_handle import Generation
 from tallygram.errors import TallygramError
 from tallygram.service.lanes import Errand
 from tallygram.service.limits import LIMITS
-from tallygram.store.sql import plain_errors
+from tallygram.store.sql.database import plain_errors
 
 _known: WeakKeyDictionary[Generation, list[dict[str, Any]]] = WeakKeyDictionary()
 _names_file = re.compile(r"^\s*file\s*$|(^|\s)file\s*[!<>=]").search

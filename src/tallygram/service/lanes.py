@@ -14,7 +14,7 @@ import duckdb
 from fastapi import HTTPException
 
 from tallygram.errors import TallygramError
-from tallygram.runtime.budget import default_memory
+from tallygram.execution.budget import default_memory
 
 _Result = TypeVar("_Result")
 _THREADS = 4

@@ -9,7 +9,7 @@ from tallygram.model.query.blanks import listed_candidates
 from tallygram.model.query.line_scores import score_rows, warn_if_unknown
 from tallygram.service import requests, results
 from tallygram.service.bodies import BodyRoute
-from tallygram.service.catalog import Catalog
+from tallygram.service.catalog import Catalog, Offer
 from tallygram.service.lanes import Errand, Lane
 from tallygram.service.limits import LIMITS
 from tallygram.service.replies import results_reply, rows_to_fetch, within_limit
@@ -25,27 +25,32 @@ _CHOICE = set(requests.ModelChoice.model_fields)
 
 
 def add_model_routes(router: APIRouter, catalog: Catalog, timeout: float) -> None:
-    # By whether the model is mapped: reading a large store must not hold up those that are.
+    # Reading a large store must not hold up the models that answer at once.
     lanes = {True: Lane("models", timeout), False: Lane("store-models", timeout)}
+
+    def lane_of(offer: Offer) -> Lane:
+        return lanes[offer.model.predictor.is_instant]
 
     async def score(body: requests.Score) -> Response:
         """The log10 probability of each text, with its numbers of tokens and unknown tokens."""
         offer = catalog.offer(body.model, body.smoothing, body.order)
         is_small = len(body.texts) <= _FEW_TEXTS and sum(map(len, body.texts)) <= _FEW_CHARACTERS
-        if offer.is_mapped and is_small and not (body.words or body.split or body.context):
+        if (
+            offer.model.predictor.is_instant
+            and is_small
+            and not (body.words or body.split or body.context)
+        ):
             scores = (offer.model.token_scores(text, body.bos, body.eos) for text in body.texts)
             rows = [{"log10": sum(s, 0.0), "tokens": len(s), "oov": sum(u)} for s, _, u in scores]
             return _scores_reply(offer.model, rows)
-        return await lanes[offer.is_mapped].run(lambda job: _scores(offer.model, body, job))
+        return await lane_of(offer).run(lambda job: _scores(offer.model, body, job))
 
     async def generate(body: requests.Generate) -> Response:
         """Continue a prompt with sampled text, one result for each sentence."""
         offer = catalog.offer(body.model, body.smoothing, body.order)
         options = body.model_dump(exclude=_CHOICE)
         options["prompt"] = body.prompt.replace("\n", " ")  # line breaks part the sentences below
-        text = await lanes[offer.is_mapped].run(
-            lambda _: offer.model.generate(**options, separator="\n")
-        )
+        text = await lane_of(offer).run(lambda _: offer.model.generate(**options, separator="\n"))
         return results_reply([{"text": line} for line in text.split("\n")])
 
     BodyRoute.add(router, "/api/score", score, results.Scores)
@@ -55,13 +60,13 @@ def add_model_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
     async def next_words(query: Annotated[requests.Next, Query()]) -> Response:
         """The likeliest tokens after a context."""
         offer = catalog.offer(query.model, query.smoothing, query.order)
-        return await lanes[offer.is_mapped].run(lambda _: _suggestions(offer.model, query))
+        return await lane_of(offer).run(lambda _: _suggestions(offer.model, query))
 
     @router.get("/api/fill", response_model=results.Fillings)
     async def fill(query: Annotated[requests.Fill, Query()]) -> Response:
         """The words for a text's blank, by the probability of the whole."""
         offer = catalog.offer(query.model, query.smoothing, query.order)
-        return await lanes[offer.is_mapped].run(lambda _: _fillings(offer.model, query))
+        return await lane_of(offer).run(lambda _: _fillings(offer.model, query))
 
 
 def _scores(model: Model, body: requests.Score, job: Errand) -> Response:

@@ -11,7 +11,7 @@ from fastapi import Response
 from pydantic_core import to_json
 
 from tallygram.errors import collected_warnings, warn
-from tallygram.runtime.cells import guarded
+from tallygram.files.cells import guarded
 from tallygram.service.limits import LIMITS
 from tallygram.service.messages import for_caller
 

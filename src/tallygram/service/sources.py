@@ -7,9 +7,9 @@ from tallygram.api.models import MOST_COMPILED_ON_THE_SPOT, build, load
 from tallygram.api.paths import opened
 from tallygram.api.store import Store
 from tallygram.errors import TallygramError, collecting_warnings, note, warn
+from tallygram.files.paths import absolute, display_name
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import DEFAULT
-from tallygram.runtime.files import absolute, display_name
 from tallygram.service.settings import Served
 
 

@@ -20,8 +20,7 @@ from tallygram.service.suggestions import as_pattern, extension
 from tallygram.store import queries
 from tallygram.store.gaps import can_find
 from tallygram.store.spellings import pattern_in
-from tallygram.store.sql import plain_errors
-from tallygram.store.tables import across_swaps
+from tallygram.store.sql.database import plain_errors
 
 Table = tuple[list[str], Sequence[Sequence[Any]]]
 # In a prepared store, this much takes less time than handing it to a thread.
@@ -36,7 +35,7 @@ def add_store_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
     async def count(body: requests.Count) -> Response:
         """How often each phrase occurs."""
         store = catalog.store(body.store)
-        if len(body.texts) <= _FEW_PHRASES and store.current.index.is_prepared:
+        if len(body.texts) <= _FEW_PHRASES and store.current.finder.is_instant:
             counts = store.count_batch(body.texts, workers=1).tolist()
         else:
             counts = await counting.run(lambda _: store.count_batch(body.texts).tolist())
@@ -86,10 +85,10 @@ def _is_quick(store: Store, query: requests.Lookup) -> bool:
     if query.ignore_case or query.words_only or rows_to_fetch(query.top) > _FEW_ROWS:
         return False
     current = store.current
-    if not current.index.is_prepared:
+    if not current.finder.is_instant:
         return False
-    tokens = pattern_in(current.tables, query.q, current.index)
-    return can_find(current.index, tokens) and None not in tokens[: max(len(tokens) - 1, 1)]
+    tokens = pattern_in(current.tables, query.q, current.finder)
+    return can_find(current.finder, tokens) and None not in tokens[: max(len(tokens) - 1, 1)]
 
 
 def _matches(store: Store, query: requests.Lookup, job: Errand) -> Response:
@@ -130,7 +129,7 @@ def _fetch(store: Store, relation_of: Callable[[], Any]) -> Table:
             relation = relation_of()
             return relation.columns, list(islice(relation.iter_rows(), LIMITS.results + 1))
 
-    columns, rows = across_swaps(lambda: store.current.tables, fetch)
+    columns, rows = store.on_latest(lambda _: fetch())
     return columns, within_limit(rows)
 
 

@@ -1,19 +1,23 @@
 """Puts a finished store in its place, so that readers see the old one or the new one, whole."""
 
+import re
 from pathlib import Path
 
 from tallygram.errors import TallygramError
-from tallygram.kinds import MANIFEST, is_store
-from tallygram.runtime.files import filesystem, is_remote
-from tallygram.runtime.folders import check_new_folder, put_in_place
-from tallygram.runtime.libraries import fs
+from tallygram.files.folders import check_new_folder, put_in_place
+from tallygram.files.paths import filesystem, is_remote
+from tallygram.kinds import INDEX_FILES, MANIFEST, is_store
+from tallygram.libraries import fs
 from tallygram.store.manifest import Manifest
+from tallygram.store.parts import SCHEMES
 
 # By name and not by the manifest's list, so that a store whose manifest is damaged can be replaced.
-_PARTS = r"manifest\.json|((ngrams|years|tagged|by_document|by_group)\d+|sources|documents|groups)"
-_PARTS += r"(/part(-\d+)+-[0-9a-f]{8}\.parquet)?"
-_PARTS += r"|index-[0-9a-f]{8}(/(index\.json|shards\.bin|names\.npz|text\.bin))?"
-_PARTS += r"|prepared\.bin|\.prepared\.bin\.tallygram-partial"
+_TABLES = [rf"{each.table}\d+|{each.parts if each.is_listed else 'sources'}" for each in SCHEMES]
+_INDEX = rf"index-[0-9a-f]{{8}}(/({INDEX_FILES}))?"
+_OWN_FILES = (
+    rf"({'|'.join(_TABLES)})(/part(-\d+)+-[0-9a-f]{{8}}\.parquet)?|{_INDEX}"
+    r"|manifest\.json|prepared\.bin|\.prepared\.bin\.tallygram-partial"
+)
 
 
 def check_destination(folder: str, force: bool) -> None:
@@ -24,7 +28,7 @@ def check_destination(folder: str, force: bool) -> None:
                 "write to a new path"
             )
         return
-    check_new_folder(folder, force, "a store", is_store, _PARTS)
+    check_new_folder(folder, force, "a store", is_store, _OWN_FILES)
 
 
 def publish(manifest: Manifest, staging: str, folder: str) -> None:
@@ -34,7 +38,8 @@ def publish(manifest: Manifest, staging: str, folder: str) -> None:
         return
     listed = {Path(staging, name) for name in [MANIFEST, *(file.path for file in manifest.files)]}
     for path in [*Path(staging).rglob("*")]:
-        if path.is_file() and path not in listed:  # left by a task that was killed
+        is_index = re.fullmatch(_INDEX, path.relative_to(staging).as_posix())
+        if path.is_file() and not is_index and path not in listed:  # left by a killed task
             path.unlink()
     put_in_place(Path(staging), folder)
 

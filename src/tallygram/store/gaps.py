@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64
+from tallygram.arrays import I64
 from tallygram.store.finder import Continuations, Finder
 from tallygram.store.tables import are_words
 from tallygram.text.patterns import is_token
@@ -14,11 +14,10 @@ LookupRow = tuple[str, int, float | None]
 
 
 def can_find(finder: Finder, tokens: Sequence[str | None]) -> bool:
-    """Parquet is sorted from the left, so there the wildcard must follow all the words."""
     gaps = [place for place, token in enumerate(tokens) if not is_token(token)]
     if len(gaps) != 1:
         return not gaps
-    return tokens[gaps[0]] is None and (finder.is_prepared or gaps[0] == len(tokens) - 1 > 0)
+    return tokens[gaps[0]] is None and finder.beats_sql(gaps[0], len(tokens))
 
 
 def found_rows(

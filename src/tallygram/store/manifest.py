@@ -5,8 +5,9 @@ import re
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from tallygram.files.envelope import Envelope, typed
 from tallygram.kinds import MANIFEST, STORE_FORMAT
-from tallygram.runtime.envelope import Envelope, typed
+from tallygram.store.parts import DOCUMENTS, GROUPS, TOTALS, YEARS, Scheme
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 VERSION = 2
@@ -52,17 +53,8 @@ class Division:
     columns: list[str]
 
     @property
-    def parts_table(self) -> str:
-        return "groups" if self.by else "documents"
-
-    @property
-    def counts_table(self) -> str:
-        return "by_group" if self.by else "by_document"
-
-    @property
-    def key(self) -> str:
-        """The column that those tables share."""
-        return "part" if self.by else "document"
+    def scheme(self) -> Scheme:
+        return GROUPS if self.by else DOCUMENTS
 
 
 @dataclass(frozen=True)
@@ -103,9 +95,8 @@ class Manifest:
         return "disagreement" in self.sources
 
     @property
-    def parts(self) -> str | None:
-        """What it keeps separate counts for: "documents", "groups" or "years"."""
-        return self.division.parts_table if self.division else "years" if self.years else None
+    def scheme(self) -> Scheme:
+        return self.division.scheme if self.division else YEARS if self.years else TOTALS
 
     @property
     def columns(self) -> list[str]:
@@ -149,11 +140,10 @@ class Manifest:
             raise ValueError("its years are wrong")
         if any(len(line) != 2 for line in manifest.year_words):
             raise ValueError("its years are wrong")
-        if (division := manifest.division) and not (
-            manifest.table(division.parts_table)
-            and all(manifest.table(f"{division.counts_table}{n}") for n in manifest.orders)
-        ):
-            raise ValueError(f"it lacks the tables of its {division.parts_table}")
+        scheme = manifest.scheme
+        needed = [f"{scheme.parts}", *(f"{scheme.table}{n}" for n in manifest.orders)]
+        if scheme.is_listed and not all(map(manifest.table, needed)):
+            raise ValueError(f"it lacks the tables of its {scheme.parts}")
         return manifest
 
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out, offsets_of
-from tallygram.runtime.intrinsics import store64, unsigned
-from tallygram.runtime.jit import inlined, kernel
-from tallygram.runtime.libraries import pa
+from tallygram.arrays import I32, I64, U8, Matrix, Out, offsets_of
+from tallygram.kernels.intrinsics import store64, unsigned
+from tallygram.kernels.jit import inlined, kernel
+from tallygram.libraries import pa
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import eight_bytes
 

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import I32, I64, U8, Out, spans
-from tallygram.runtime.files import is_remote
-from tallygram.runtime.jit import kernel
-from tallygram.runtime.tasks import parallel_each
+from tallygram.arrays import I32, I64, U8, Out, spans
+from tallygram.execution.tasks import parallel_each
+from tallygram.files.paths import is_remote
+from tallygram.kernels.jit import kernel
 from tallygram.store.finder import Continuations, Finder
 from tallygram.store.manifest import TableFile
 from tallygram.store.parquet_pages import PagedGroup, PageError, ReadAt

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from tallygram.arrays import I64
 from tallygram.errors import TallygramError, warn
-from tallygram.runtime.arrays import I64
 from tallygram.store.finder import NO_ORDER, Finder
 from tallygram.store.manifest import Manifest
 from tallygram.store.spellings import pattern_in

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, U8, Matrix, Out
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import unsigned
-from tallygram.runtime.jit import kernel
+from tallygram.kernels.intrinsics import unsigned
+from tallygram.kernels.jit import kernel
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import unite
 

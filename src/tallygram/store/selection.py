@@ -12,9 +12,10 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from tallygram.arrays import I64
 from tallygram.errors import TallygramError, warn
-from tallygram.runtime.arrays import I64
-from tallygram.runtime.files import display_name
+from tallygram.files.paths import display_name
+from tallygram.store.parts import DOCUMENTS
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Patterns
 from tallygram.text.strings import Strings, as_arrow, as_numpy
@@ -26,7 +27,7 @@ _VALUES_SHOWN = 8
 
 
 def check_divided(tables: Tables, what: str) -> None:
-    if not tables.manifest.parts:
+    if not tables.manifest.scheme.parts:
         raise TallygramError(
             f"{what} needs documents or groups, and {display_name(tables.folder)} has only "
             "totals; count with --by-document, --metadata or --by"
@@ -36,7 +37,7 @@ def check_divided(tables: Tables, what: str) -> None:
 def column_names(tables: Tables) -> list[str]:
     """Those that select or group. The first is the default."""
     manifest = tables.manifest
-    if manifest.parts == "documents":
+    if manifest.scheme == DOCUMENTS:
         return ["name", *manifest.columns, "file", "words", "document"]
     return manifest.columns
 
@@ -51,8 +52,8 @@ def check_range_known(tables: Tables, min_range: int) -> None:
 
 def part_numbers(tables: Tables) -> I64:
     manifest = tables.manifest
-    if manifest.division:
-        return np.arange(manifest.rows(manifest.division.parts_table))
+    if manifest.scheme.is_listed:
+        return np.arange(manifest.rows(f"{manifest.scheme.parts}"))
     first, last = manifest.years or (0, 0)
     return np.arange(first, last + 1)
 
@@ -84,7 +85,7 @@ def documents_where(tables: Tables, condition: str) -> I64:
         if not (match := match or re.fullmatch(rf"(?s)(.+?){_SIGN}(.*)", clause)):
             raise TallygramError(f"cannot read {condition!r}; write it like author=Hardy")
         name, sign, wanted = column_named(tables, match[1]), match[2], match[3]
-        numbers, is_listed = part_numbers(tables), tables.manifest.division
+        numbers, is_listed = part_numbers(tables), tables.manifest.scheme.is_listed
         column = tables.parts([name])[name].combine_chunks() if is_listed else as_arrow(numbers)
         coded = column.cast("string").dictionary_encode(null_encoding="encode")
         fits = _fitting(name, sign, wanted, Strings.of_arrow(coded.dictionary).tolist())
@@ -149,7 +150,7 @@ def _contents(tables: Tables, chosen: list[int] | None) -> set[tuple[int, int]]:
     """The size and checksum of each file that is known to be among the chosen parts."""
     paths = None
     if chosen is not None:
-        if tables.manifest.parts != "documents":
+        if tables.manifest.scheme != DOCUMENTS:
             return set()
         paths = set(tables.parts(["file"])["file"].take(as_arrow(np.array(chosen))).to_pylist())
     return {

@@ -2,19 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64
 from tallygram.errors import TallygramError
-from tallygram.kinds import MANIFEST
-from tallygram.runtime import known_files
-from tallygram.runtime.arrays import I32, I64
-from tallygram.runtime.files import (
+from tallygram.files import known_files
+from tallygram.files.folders import finish_swap
+from tallygram.files.paths import (
     absolute,
     checksum,
     display_name,
@@ -23,13 +23,12 @@ from tallygram.runtime.files import (
     is_remote,
     open_raw,
 )
-from tallygram.runtime.folders import finish_swap
-from tallygram.runtime.libraries import fs, pa, pq
+from tallygram.kinds import MANIFEST
+from tallygram.libraries import fs, pa, pq
 from tallygram.store.manifest import Manifest, TableFile
 from tallygram.text.strings import Strings, as_numpy
 from tallygram.text.vocabulary import BOS, EOS
 
-_Result = TypeVar("_Result")
 FIRST_KEYS = "tallygram.first_keys"
 PAGE_KEYS = "tallygram.page_keys"
 # The optional file that `tallygram prepare` derives from the tables.
@@ -83,8 +82,13 @@ class Tables:
 
     @property
     def index_folder(self) -> str:
-        """Where `count --index` puts the index of this generation's text."""
-        return f"{self.folder}/index-{self.manifest.generation}"
+        return index_folder(self.folder, self.manifest.generation)
+
+    @property
+    def has_index(self) -> bool:
+        if not (is_there := os.path.isdir(self.index_folder)) and not self.is_current:
+            raise TallygramError(f"{display_name(self.folder)} has just been replaced; try again")
+        return is_there
 
     def path(self, file: TableFile) -> str:
         return f"{self.folder}/{file.path}"
@@ -109,7 +113,7 @@ class Tables:
 
     def parts(self, columns: Sequence[str] | None = None) -> Any:
         """The Arrow table of its documents or groups, in the order of their numbers."""
-        with self.parquet(self.manifest.table(self.manifest.parts or "")[0]) as parquet:
+        with self.parquet(self.manifest.table(self.manifest.scheme.parts or "")[0]) as parquet:
             return parquet.read(columns, use_threads=False)
 
     def sources(self) -> Iterator[tuple[str, int, int, int]]:
@@ -236,15 +240,9 @@ class Tables:
         )
 
 
-def across_swaps(current: Callable[[], Tables], call: Callable[[], _Result]) -> _Result:
-    """If the store is replaced during a call, its files vanish; then ask the new one."""
-    while True:
-        tables = current()
-        try:
-            return call()
-        except TallygramError:
-            if tables.is_current:
-                raise
+def index_folder(store: str, generation: str) -> str:
+    """Named so that no other writing of the store can be paired with it."""
+    return f"{store}/index-{generation}"
 
 
 def word_columns(order: int) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64
+from tallygram.arrays import I64
 from tallygram.store.tables import Tables
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import MISSING, Vocabulary

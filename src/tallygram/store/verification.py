@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tallygram.arrays import exact_sum
 from tallygram.errors import TallygramError
+from tallygram.execution.tasks import parallel_map
+from tallygram.files.paths import display_name
 from tallygram.kinds import MANIFEST
-from tallygram.runtime.arrays import exact_sum
-from tallygram.runtime.files import display_name
-from tallygram.runtime.tasks import parallel_map
 from tallygram.store.manifest import TableFile
 from tallygram.store.parquet_search import listed_blocks
 from tallygram.store.tables import Tables, word_columns

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tallygram.runtime.arrays import I32, I64, Out
-from tallygram.runtime.files import is_remote
-from tallygram.runtime.intrinsics import unsigned
-from tallygram.runtime.jit import kernel
-from tallygram.runtime.known_files import remember
-from tallygram.runtime.outputs import write_whole
+from tallygram.arrays import I32, I64, Out
+from tallygram.files.known_files import remember
+from tallygram.files.outputs import write_whole
+from tallygram.files.paths import is_remote
+from tallygram.kernels.intrinsics import unsigned
+from tallygram.kernels.jit import kernel
 from tallygram.store.manifest import TableFile
 from tallygram.store.rows import Rows
 from tallygram.store.tables import FIRST_KEYS, PAGE_KEYS, footer_start, word_columns

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tallygram.runtime.files import PathLike
+from tallygram.options import PathLike
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import as_paths
 from tallygram.text.token_stream import tokenized

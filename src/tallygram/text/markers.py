@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, Out, offsets_of
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import I32, I64, Out, offsets_of
-from tallygram.runtime.jit import kernel
+from tallygram.kernels.jit import kernel
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64, U8, Out, offsets_of
-from tallygram.runtime.intrinsics import LANES, lower_lanes, ones
-from tallygram.runtime.jit import kernel
+from tallygram.arrays import I64, U8, Out, offsets_of
+from tallygram.kernels.intrinsics import LANES, lower_lanes, ones
+from tallygram.kernels.jit import kernel
 from tallygram.text.strings import Strings, not_text
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64, spans
-from tallygram.runtime.budget import worker_count
-from tallygram.runtime.tasks import parallel_map
+from tallygram.arrays import I64, spans
+from tallygram.execution.budget import worker_count
+from tallygram.execution.tasks import parallel_map
 from tallygram.text.inputs.passages import check_many
 
 

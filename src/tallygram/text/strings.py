@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.arrays import I64, U8, offsets_of
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import I64, U8, offsets_of
-from tallygram.runtime.libraries import pa, pc
+from tallygram.libraries import pa, pc
 
 
 @dataclass(frozen=True)

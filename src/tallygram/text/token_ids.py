@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.arrays import I64, offsets_of
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import I64, offsets_of
-from tallygram.runtime.tasks import grouped
+from tallygram.execution.tasks import grouped
 from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import I32, I64, offsets_of
+from tallygram.arrays import I32, I64, offsets_of
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.inputs.prose import are_prose
 from tallygram.text.markers import Stream, marked, without_blanks, without_typed_markers

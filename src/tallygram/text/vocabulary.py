@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import I32, I64, U8, Out, offsets_of
-from tallygram.runtime.intrinsics import (
+from tallygram.arrays import I32, I64, U8, Out, offsets_of
+from tallygram.kernels.intrinsics import (
     LANES,
     equal_bytes,
     load64,
@@ -20,8 +20,8 @@ from tallygram.runtime.intrinsics import (
     trailing_zeros,
     unsigned,
 )
-from tallygram.runtime.jit import inlined, kernel
-from tallygram.runtime.libraries import pc
+from tallygram.kernels.jit import inlined, kernel
+from tallygram.libraries import pc
 from tallygram.text.strings import Strings, as_numpy
 
 BOS, EOS, UNK = "<s>", "</s>", "<unk>"

@@ -15,8 +15,8 @@ from functools import cache
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64, U8, Out, offsets_of
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.arrays import I64, U8, Out, offsets_of
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.token_stream import Tokenized
 from tallygram.text.tokenizers.characters import LIGATURES, classify

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import F32, I32, I64, Out
-from tallygram.runtime.intrinsics import prefetch
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.arrays import F32, I32, I64, Out
+from tallygram.kernels.intrinsics import prefetch
+from tallygram.kernels.jit import inlined, kernel
 
 _GOLDEN_STEP = 0x9E3779B97F4A7C15 - (1 << 64)
 _LOOKAHEAD = 16

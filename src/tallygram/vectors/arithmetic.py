@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from tallygram.runtime.intrinsics import (
+from tallygram.kernels.intrinsics import (
     INT32,
     INT64,
     Array,

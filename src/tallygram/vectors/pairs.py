@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import F32, F64, I32, I64, Out
-from tallygram.runtime.jit import kernel
-from tallygram.runtime.progress import Advance
-from tallygram.runtime.tasks import parallel_map
+from tallygram.arrays import F32, F64, I32, I64, Out
+from tallygram.execution.progress import Advance
+from tallygram.execution.tasks import parallel_map
+from tallygram.kernels.jit import kernel
 from tallygram.store.tables import Group, Tables
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import Vocabulary

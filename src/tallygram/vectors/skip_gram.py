@@ -7,11 +7,11 @@ locks, as in word2vec.
 
 import numpy as np
 
-from tallygram.runtime.arrays import F32, I64, Out, spans
-from tallygram.runtime.intrinsics import prefetch, unsigned
-from tallygram.runtime.jit import inlined, kernel
-from tallygram.runtime.progress import Advance
-from tallygram.runtime.tasks import parallel_each
+from tallygram.arrays import F32, I64, Out, spans
+from tallygram.execution.progress import Advance
+from tallygram.execution.tasks import parallel_each
+from tallygram.kernels.intrinsics import prefetch, unsigned
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.vectors.alias_table import Urn
 from tallygram.vectors.arithmetic import WIDTH, attract, dot
 from tallygram.vectors.pairs import Learning, Pairs

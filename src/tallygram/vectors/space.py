@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from tallygram.errors import TallygramError, check_range
+from tallygram.files.paths import absolute, display_name
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.query.draws import most_likely
-from tallygram.providers import PROVIDERS
-from tallygram.runtime.files import PathLike, absolute, display_name
+from tallygram.options import PathLike
 from tallygram.vectors import word2vec
 
 
@@ -79,5 +79,7 @@ def load(path: PathLike) -> Vectors:
             f"{display_name(full)} is a folder, not vectors; `tallygram embed` learns them"
         )
     if kind_of(full) is Kind.NETWORK:
-        return Vectors(*PROVIDERS[Kind.NETWORK.name]().embeddings(full))
+        from tallygram.elman.predictor import embeddings
+
+        return Vectors(*embeddings(full))
     return Vectors(*word2vec.read(full))

@@ -1,15 +1,16 @@
 """`embed`: a store in, word vectors out."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
+from tallygram.arrays import I64
 from tallygram.errors import TallygramError, check_range
-from tallygram.runtime.arrays import I64
-from tallygram.runtime.budget import Budget
-from tallygram.runtime.files import PathLike, absolute, display_name
-from tallygram.runtime.progress import progress_bar
+from tallygram.execution.budget import Budget
+from tallygram.execution.progress import progress_bar
+from tallygram.files.paths import absolute, display_name
+from tallygram.options import PathLike
 from tallygram.store.tables import Tables
 from tallygram.store.unigrams import commonest_words, unigrams
 from tallygram.text.strings import Strings
@@ -17,9 +18,6 @@ from tallygram.text.vocabulary import BOS, EOS
 from tallygram.vectors import skip_gram, word2vec
 from tallygram.vectors.pairs import Learning, kept_shares, read_pairs
 from tallygram.vectors.space import Vectors
-
-if TYPE_CHECKING:
-    from tallygram.api.store import Store
 
 _WIDEST_DEFAULT_WINDOW = 4
 _BYTES_PER_PAIR = 16
@@ -29,8 +27,12 @@ _READER_BYTES = 64 << 20
 _MOST_DRAWS_PER_PAIR = 8
 
 
+class _OpenStore(Protocol):
+    path: str
+
+
 def embed(
-    store: "Store | PathLike",
+    store: _OpenStore | PathLike,
     output: PathLike | None = None,
     *,
     dimensions: int = 100,

@@ -13,11 +13,12 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import spans
 from tallygram.errors import TallygramError, warn
-from tallygram.runtime.arrays import spans
-from tallygram.runtime.files import PathLike, absolute, as_damage, display_name, open_input, suffix
-from tallygram.runtime.libraries import pa, pc
-from tallygram.runtime.outputs import check_new_file, compressor, new_file
+from tallygram.files.outputs import check_new_file, compressor, new_file
+from tallygram.files.paths import absolute, as_damage, display_name, open_input, suffix
+from tallygram.libraries import pa, pc
+from tallygram.options import PathLike
 from tallygram.text.strings import Strings, as_arrow
 
 _UNWRITABLE = r"^$|[ \n]"

@@ -10,8 +10,8 @@ from tallygram.cli import options
 from tallygram.cli.options import flag, given
 from tallygram.cli.results import deliver_rows
 from tallygram.cli.rows import Row, amount, cost, print_rows, summarise, text_width
+from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
-from tallygram.runtime.files import absolute
 
 
 @click.command()
@@ -54,8 +54,8 @@ def concordance(
     lines than --top, they are drawn at random from the whole corpus, or with --sort the first
     are shown. The total goes to standard error.
     """
-    from tallygram.index.occurrences import Occurrence
-    from tallygram.index.queries import Index
+    from tallygram.api.index import Index
+    from tallygram.text_index.occurrences import Occurrence
 
     if search["sample"] is not None and search["top"] is not None:
         raise click.UsageError("give --top or --sample, not both")
@@ -84,8 +84,8 @@ def overlap(path: str, inputs: tuple[str, ...], style: str, **settings: Any) -> 
     It reads FILE, or standard input. Each row is a span: where it starts, its length, how often
     the corpus has it, and one place that does. The share copied goes to standard error.
     """
-    from tallygram.index.copies import Overlap, Span
-    from tallygram.index.queries import Index
+    from tallygram.api.index import Index
+    from tallygram.text_index.copies import Overlap, Span
 
     parts = Index(path).overlap_files(inputs or "-", **given(settings))
     total = Overlap([], 0, 0)

@@ -75,9 +75,9 @@ def tokenize(path: str, inputs: tuple[str, ...], split: str | None, **reading: A
 @options.workers
 def compile_kernels(portable: bool, workers: int | None) -> None:
     """Compile every kernel now, so that no later run has to."""
-    from tallygram.runtime.budget import worker_count
-    from tallygram.runtime.cache_filler import fill_cache, modules_with_kernels
-    from tallygram.runtime.kernel_cache import can_keep_kernels, kernel_folder
+    from tallygram.execution.budget import worker_count
+    from tallygram.kernels.cache import can_keep_kernels, kernel_folder
+    from tallygram.kernels.cache_filler import fill_cache, modules_with_kernels
 
     if not can_keep_kernels():
         raise TallygramError(

@@ -15,6 +15,7 @@ import click
 
 import tallygram
 from tallygram.cli.options import given
+from tallygram.options import BuildOptions, only
 
 _UNPARSED: dict[str, Any] = {
     "add_help_option": False,
@@ -32,9 +33,9 @@ class _Flags(argparse.ArgumentParser):
 
 def size(text: str) -> int:
     """As `sort` reads a size: in K unless it says otherwise, or a percentage of the machine's."""
-    from tallygram.runtime.budget import LEAST_MEMORY, parse_size
+    from tallygram.execution.budget import LEAST_MEMORY, memory_size
 
-    return max(parse_size(text + "K" * text[-1:].isdigit()), LEAST_MEMORY)
+    return max(memory_size(text + "K" * text[-1:].isdigit()), LEAST_MEMORY)
 
 
 def _folder(prefix: str) -> str:
@@ -69,7 +70,7 @@ def _lmplz_flags() -> _Flags:
 
 def _without_unknowns(path: str) -> Iterator[str]:
     """Blocks of lines. `--skip_symbols` drops <unk>, which `count` takes for a word."""
-    from tallygram.runtime.files import open_input
+    from tallygram.files.paths import open_input
     from tallygram.text.inputs.utf8 import UTF8, Origin, line_blocks
 
     unknown = re.compile(rb"<unk>(?<![^ \t\r\n\0]<unk>)(?![^ \t\r\n\0])")
@@ -90,7 +91,7 @@ def lmplz(arguments: tuple[str, ...]) -> None:
     text, arpa, skips, _ = map(flags.pop, ("text", "arpa", "skip_symbols", "ignored"))
     if discounts := flags.pop("discount_fallback"):
         flags["discount_fallback"] = (discounts + discounts[-1:] * 2)[: max(len(discounts), 3)]
-    from tallygram.builds.options import check_early
+    from tallygram.building.options import check_early
     from tallygram.formats.model_endings import ARPA, checked_format
 
     if arpa == "/dev/stdout":
@@ -101,7 +102,7 @@ def lmplz(arguments: tuple[str, ...]) -> None:
         arpa = "-"
     building = given(flags)
     checked_format(arpa, True, chosen=ARPA)
-    check_early(building, None, flags["order"])
+    check_early(only(BuildOptions, building), None, flags["order"])
     counting = {name: building[name] for name in building.keys() & {"order", "memory", "temp"}}
     counting |= {"tokenizer": "whitespace", "progress": True}
     with (

@@ -9,8 +9,8 @@ from tallygram.cli import options
 from tallygram.cli.options import flag, given
 from tallygram.cli.results import deliver, deliver_rows
 from tallygram.cli.rows import print_rows, summarise
+from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
-from tallygram.runtime.files import absolute
 
 
 @click.command()

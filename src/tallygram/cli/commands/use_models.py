@@ -10,9 +10,9 @@ import tallygram
 from tallygram.cli import neural_options, options
 from tallygram.cli.options import flag, given
 from tallygram.cli.rows import Row, amount, cell, print_rows, summarise
+from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import OPTIONS
-from tallygram.runtime.files import absolute
 
 if TYPE_CHECKING:
     from tallygram.api.model import Model

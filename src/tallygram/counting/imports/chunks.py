@@ -6,15 +6,15 @@ from typing import TypedDict
 
 import numpy as np
 
+from tallygram.arrays import I64, exact_sum, offsets_of
 from tallygram.counting.chunks import Chunk
 from tallygram.counting.imports.selection import DROPPED, TAGGED, Selection, left_out
 from tallygram.counting.runs import PART_BYTES, ROW_BYTES, Run, write_run
 from tallygram.counting.scratch import Scratch
 from tallygram.counting.sums import sum_rows
 from tallygram.errors import TallygramError
+from tallygram.files.paths import display_name
 from tallygram.formats.counts.lines import PLAIN, YEARS, CountsLines, Entries, parse_lines
-from tallygram.runtime.arrays import I64, exact_sum, offsets_of
-from tallygram.runtime.files import display_name
 from tallygram.store.rows import Rows, too_large
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.vocabulary import Interner, sort_words
@@ -46,7 +46,7 @@ class Imported(TypedDict):
 
 def import_chunk(chunk: Chunk, importing: Importing, name: str, scratch: Scratch) -> Imported:
     collector = _Collector(importing, name, scratch)
-    for passage in chunk.passages or importing.reader.read_each(chunk.parts):
+    for passage in chunk.passages or importing.reader.read_each(chunk.extents):
         collector.add(passage)
     collector.flush()
     return collector.imported

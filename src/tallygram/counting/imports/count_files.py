@@ -13,7 +13,7 @@ from tallygram.formats.counts.files import (
     is_web_1t,
     without_web_1t_extras,
 )
-from tallygram.runtime.files import PathLike
+from tallygram.options import PathLike
 from tallygram.text.inputs.sources import walk
 from tallygram.text.inputs.word_lists import read_word_list
 from tallygram.text.tokenizers import google

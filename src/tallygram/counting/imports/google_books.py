@@ -12,6 +12,9 @@ from tallygram.counting.imports.selection import Selection
 from tallygram.counting.jobs import digest
 from tallygram.counting.pipeline import Survey
 from tallygram.errors import TallygramError, check_range, note
+from tallygram.execution.budget import format_size
+from tallygram.execution.resources import Resources
+from tallygram.files.paths import absolute, display_name, is_remote
 from tallygram.formats.counts.lines import V1, YEARS
 from tallygram.formats.google import catalogue
 from tallygram.formats.google.files import (
@@ -22,9 +25,7 @@ from tallygram.formats.google.files import (
     identify,
     read_totals,
 )
-from tallygram.runtime.budget import format_size
-from tallygram.runtime.files import PathLike, absolute, display_name, is_remote
-from tallygram.runtime.resources import Resources
+from tallygram.options import PathLike
 from tallygram.store.commit import check_destination
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Source, walk

@@ -17,6 +17,7 @@ from tallygram.counting.table_files import Output
 from tallygram.errors import TallygramError, warn
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.parquet_search import NgramFinder
+from tallygram.store.parts import TAGGED, TOTALS, YEARS
 from tallygram.store.tables import Tables
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -47,18 +48,19 @@ class ImportJob:
             raise TallygramError(
                 "there is nothing to import: no counts, or none that the options keep"
             )
+        scheme = YEARS if dated else TOTALS
         has_volumes = not self.tokenizer.lowercase  # one book may have both cases
         output = Output(
-            job.staging, job.generation, orders, False, self.min_count, dated, False, has_volumes
+            job.staging, job.generation, orders, False, self.min_count, scheme, has_volumes
         )
         runs = [run for chunk in chunks for run in chunk["runs"]]
-        runs += table_runs(job, self.stores, "years" if dated else "ngrams", orders[-1])
+        runs += table_runs(job, self.stores, scheme, orders[-1])
         tables = aggregate(job, runs, output)
         files, sums = tables.files, tables.sums
         if self.importing.selection.keep_tags:
             runs = [run for chunk in chunks for run in chunk["tagged_runs"]]
-            runs += table_runs(job, self.stores, "tagged", orders[-1])
-            tagged = aggregate(job, runs, replace(output, tagged=True), "tagged")
+            runs += table_runs(job, self.stores, TAGGED, orders[-1])
+            tagged = aggregate(job, runs, replace(output, scheme=TAGGED), "tagged")
             files, sums = files + tagged.files, sums | tagged.sums
         google = self.google and self.google | {
             name: self.google.get(name, 0) + sum(chunk[name] for chunk in chunks)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from tallygram.counting.aggregation import Aggregated
 from tallygram.counting.jobs import Job, Task
-from tallygram.runtime.files import open_raw
+from tallygram.files.paths import open_raw
 from tallygram.store.tables import word_columns
 from tallygram.text.strings import Strings, as_numpy
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary, hashes_of

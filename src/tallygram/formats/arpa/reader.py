@@ -7,13 +7,13 @@ from typing import IO, Any
 
 import numpy as np
 
+from tallygram.columns.blocks import Column, Readable, Workspace, joined, of_array, selected
+from tallygram.columns.windows import constant
 from tallygram.errors import TallygramError, warn
+from tallygram.files.paths import display_name
 from tallygram.formats.arpa.rows import ArpaRows, next_backslash_line, parse_rows, row_origin
 from tallygram.model.trie.assembly import Listed
 from tallygram.model.trie.count_tables import stored_vocabulary
-from tallygram.runtime.columns import Column, Readable, Workspace, joined, of_array, selected
-from tallygram.runtime.files import display_name
-from tallygram.runtime.windows import constant
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.inputs.utf8 import Encoding, Origin, line_blocks
 from tallygram.text.strings import Strings

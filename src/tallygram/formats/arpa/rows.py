@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F32, I64, U8, Out
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import F32, I64, U8, Out
-from tallygram.runtime.intrinsics import (
+from tallygram.kernels.intrinsics import (
     LANES,
     as_array,
     equal_lanes,
@@ -16,7 +16,7 @@ from tallygram.runtime.intrinsics import (
     trailing_zeros,
     unsigned,
 )
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.text.inputs.utf8 import Origin
 from tallygram.text.strings import Strings
 

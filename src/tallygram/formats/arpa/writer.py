@@ -5,6 +5,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from tallygram.arrays import I64, U8, Matrix, Out, spans
+from tallygram.execution.progress import progress_bar
+from tallygram.execution.tasks import parallel_map
+from tallygram.files.outputs import compressor
+from tallygram.kernels.intrinsics import load64, on_stack, store64
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.model.file.container import ModelFile
 from tallygram.model.trie.layout import (
     backoff_at,
@@ -14,12 +20,6 @@ from tallygram.model.trie.layout import (
     probability_at,
     word_at,
 )
-from tallygram.runtime.arrays import I64, U8, Matrix, Out, spans
-from tallygram.runtime.intrinsics import load64, on_stack, store64
-from tallygram.runtime.jit import inlined, kernel
-from tallygram.runtime.outputs import compressor
-from tallygram.runtime.progress import progress_bar
-from tallygram.runtime.tasks import parallel_map
 from tallygram.store.rows import MAX_ORDER
 
 _BLOCK_ROWS = 1 << 15

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
+from tallygram.files.paths import display_name
 from tallygram.formats.counts.writer import joined
-from tallygram.runtime.files import display_name
 from tallygram.store.rows import MAX_ORDER
 from tallygram.store.tables import word_columns
-from tallygram.text.inputs import records
+from tallygram.text.inputs import parquet_rows, records
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.inputs.utf8 import Encoding, Origin
 from tallygram.text.strings import Strings, as_numpy
@@ -76,8 +76,8 @@ class Columns(NamedTuple):
 def word_text(column: Any, name: str, origin: Origin, encoding: Encoding) -> Any:
     """A column of n-grams, as text or as lists of tokens, made text."""
     if not hasattr(column, "value_lengths"):
-        return records.text_column(column, name, origin, encoding)
-    tokens = records.text_column(column.flatten(), name, origin, encoding).fill_null("")
+        return parquet_rows.text_column(column, name, origin, encoding)
+    tokens = parquet_rows.text_column(column.flatten(), name, origin, encoding).fill_null("")
     sizes = as_numpy(column.value_lengths().fill_null(0))
     spelled, ends = Strings.of_arrow(tokens), np.cumsum(sizes, dtype=np.int64)
     if len(bad := np.flatnonzero(spelled.matching(r"^$|[\x00\t\n\r ]"))):

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
+from tallygram.files.cells import unguarded
 from tallygram.formats.counts.columns import Columns, as_lines, is_count, word_text
 from tallygram.formats.counts.quoted_cells import Unquoter
-from tallygram.runtime.cells import unguarded
+from tallygram.text.inputs.delimited import Header, candidate_headers
 from tallygram.text.inputs.passages import Passage
-from tallygram.text.inputs.records import Header, candidate_headers
 from tallygram.text.inputs.utf8 import Encoding, Origin, line_blocks
 from tallygram.text.strings import Strings, as_numpy
 

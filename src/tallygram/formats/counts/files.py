@@ -14,12 +14,12 @@ from typing import IO, Any
 import pyarrow.compute as pc
 
 from tallygram.errors import TallygramError
+from tallygram.files.paths import open_input
 from tallygram.formats.counts.columns import Columns, as_lines, is_count, word_text
 from tallygram.formats.counts.delimited import LIST, blocks_of_rows, read_delimited
 from tallygram.formats.counts.lines import CountsLines
 from tallygram.formats.counts.quoted_cells import Unquoter
-from tallygram.runtime.files import open_input
-from tallygram.text.inputs import records
+from tallygram.text.inputs import parquet_rows
 from tallygram.text.inputs.passages import Passage, cut_stream
 from tallygram.text.inputs.sources import Source
 from tallygram.text.inputs.utf8 import Origin, line_blocks
@@ -111,10 +111,10 @@ class CountsReader(CountsLines):
     def read_records(
         self, stream: IO[bytes], origin: Origin, groups: range | None = None
     ) -> Iterator[Passage]:
-        parquet = records.open_parquet(stream, origin.name)
+        parquet = parquet_rows.open_parquet(stream, origin.name)
         held = parquet.schema_arrow.names
         names = [held[place] for place in self.columns.required(held, origin.name)]
-        for batch, start in records.parquet_batches(parquet, origin.name, names, groups):
+        for batch, start in parquet_rows.parquet_batches(parquet, origin.name, names, groups):
             words = [word_text(batch[name], name, start, self.encoding) for name in names[:-1]]
             yield as_lines([*words, batch[names[-1]]], start)
 

@@ -11,8 +11,8 @@ import pyarrow.json
 from tallygram.errors import TallygramError
 from tallygram.formats.counts.columns import Columns, as_lines, word_text
 from tallygram.text.inputs.json_arrays import array_items, is_json_array
+from tallygram.text.inputs.json_lines import json_records
 from tallygram.text.inputs.passages import Passage
-from tallygram.text.inputs.records import json_records
 from tallygram.text.inputs.utf8 import Encoding, Origin, line_blocks
 
 

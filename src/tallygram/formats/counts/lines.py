@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, U8, Out
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import I32, I64, U8, Out
-from tallygram.runtime.intrinsics import unsigned
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.kernels.intrinsics import unsigned
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.inputs.reader import Reader

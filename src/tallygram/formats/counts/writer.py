@@ -6,9 +6,9 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallygram.runtime.arrays import spans
-from tallygram.runtime.progress import Advance
-from tallygram.runtime.tasks import parallel_map
+from tallygram.arrays import spans
+from tallygram.execution.progress import Advance
+from tallygram.execution.tasks import parallel_map
 from tallygram.store.tables import Tables, WordColumn, word_columns
 from tallygram.text.strings import Strings, as_arrow
 

@@ -8,10 +8,10 @@ from itertools import count, product
 from string import ascii_lowercase, digits
 
 from tallygram.errors import TallygramError, warn
+from tallygram.execution.tasks import parallel_map
+from tallygram.files.paths import open_raw
 from tallygram.formats.counts.lines import V1, V3
 from tallygram.formats.google.files import RELEASES, GoogleFile, identify
-from tallygram.runtime.files import open_raw
-from tallygram.runtime.tasks import parallel_map
 from tallygram.text.inputs.sources import Source
 
 BASE_URL = "https://storage.googleapis.com/books/ngrams/books"
@@ -62,7 +62,7 @@ def list_files(base_url: str, corpus: str, release: str, orders: Iterable[int]) 
 
 def _is_vague(base: str) -> bool:
     """A bucket that cannot be listed answers 403 both for a missing file and for a refused one."""
-    from tallygram.runtime.downloads import size_of
+    from tallygram.files.downloads import size_of
 
     try:
         with suppress(FileNotFoundError):
@@ -73,7 +73,7 @@ def _is_vague(base: str) -> bool:
 
 
 def _existing(urls: Iterable[str], is_vague: bool) -> list[GoogleFile]:
-    from tallygram.runtime.downloads import size_of  # slow to import
+    from tallygram.files.downloads import size_of  # slow to import
 
     def ask(url: str) -> tuple[str, int | None]:
         with suppress(FileNotFoundError, *[PermissionError] * is_vague):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tallygram.errors import TallygramError
+from tallygram.files.paths import display_name
 from tallygram.formats.counts.lines import V1, V2, V3, YEARS, CountsLines
-from tallygram.runtime.files import display_name
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.inputs.sources import Source
 from tallygram.text.inputs.utf8 import read_text

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tallygram.arrays import spans
 from tallygram.errors import TallygramError
+from tallygram.execution.progress import Advance
+from tallygram.execution.tasks import parallel_map
 from tallygram.formats.counts.writer import joined, ngram_text, spelled
 from tallygram.kinds import SHARDS_MARK
-from tallygram.runtime.arrays import spans
-from tallygram.runtime.progress import Advance
-from tallygram.runtime.tasks import parallel_map
 from tallygram.store.manifest import TableFile
 from tallygram.store.tables import Tables, WordColumn, word_columns
 from tallygram.text.strings import Strings, as_arrow
@@ -27,7 +27,8 @@ def write_shards(tables: Tables, folder: Path, workers: int, advance: Advance) -
     manifest, shards = tables.manifest, []
     if manifest.division:
         raise TallygramError(
-            f"this store keeps counts by {manifest.parts}, and Google's format holds only years; "
+            f"this store keeps counts by {manifest.scheme.parts}, and Google's format holds only "
+            "years; "
             "count the text with just --year-column or --year-pattern, or save the view years1"
         )
     for order in manifest.orders:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tallygram.runtime.arrays import I32, I64, U8, Out
-from tallygram.runtime.intrinsics import unsigned
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.arrays import I32, I64, U8, Out
+from tallygram.kernels.intrinsics import unsigned
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import eight_bytes
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F32, I32
+from tallygram.columns.blocks import Lazy, Readable, Workspace, mapped, of_array
+from tallygram.columns.windows import constant
 from tallygram.formats.kenlm.layout import BinaryKind
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import F32, I32
-from tallygram.runtime.columns import Lazy, Readable, Workspace, mapped, of_array
-from tallygram.runtime.windows import constant
 
 
 class Linked(NamedTuple):

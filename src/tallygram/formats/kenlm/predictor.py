@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.arrays import F32, I32, I64, U8, Matrix
+from tallygram.files.mapped_files import reads_map
 from tallygram.formats.kenlm.layout import UNK_ID
 from tallygram.formats.kenlm.reader import BinaryFile
 from tallygram.formats.kenlm.scorer import TextBinary, score_ids, score_text, score_tokens
@@ -13,8 +15,6 @@ from tallygram.formats.kenlm.steps import WORD_BITS, step_each, step_in_buffers
 from tallygram.model.query.decoder_step import Stepped
 from tallygram.model.query.mapped_model import MappedModel
 from tallygram.model.query.predictor import TextScorer
-from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
-from tallygram.runtime.mapped_files import reads_map
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import BOS, EOS

@@ -8,14 +8,14 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F32, I32, I64, U8, Out, spans
+from tallygram.columns.blocks import Readable, Workspace, mapped, of_array, row_numbers
+from tallygram.columns.windows import Buckets, even_windows, gather, scatter
 from tallygram.formats.kenlm.hashes import extended_keys
 from tallygram.formats.kenlm.layout import buckets
 from tallygram.formats.kenlm.links import BinaryParts, Linked
-from tallygram.runtime.arrays import F32, I32, I64, U8, Out, spans
-from tallygram.runtime.columns import Readable, Workspace, mapped, of_array, row_numbers
-from tallygram.runtime.intrinsics import load64, prefetch, store64
-from tallygram.runtime.jit import kernel
-from tallygram.runtime.windows import Buckets, even_windows, gather, scatter
+from tallygram.kernels.intrinsics import load64, prefetch, store64
+from tallygram.kernels.jit import kernel
 
 _LOOKAHEAD = 32
 _WRAPPED_BUCKETS = 4096

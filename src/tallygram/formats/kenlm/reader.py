@@ -7,7 +7,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from tallygram.arrays import I32, U8, Matrix, offsets_of, spans
 from tallygram.errors import TallygramError
+from tallygram.files.mapped_files import MappedFile, reads_map
+from tallygram.files.paths import display_name
 from tallygram.formats.kenlm.hashes import word_hashes
 from tallygram.formats.kenlm.layout import (
     MAGIC,
@@ -22,9 +25,6 @@ from tallygram.formats.kenlm.layout import (
 from tallygram.formats.kenlm.scorer import find_words
 from tallygram.formats.kenlm.steps import WORD_BITS
 from tallygram.model.file.container import damaged
-from tallygram.runtime.arrays import I32, U8, Matrix, offsets_of, spans
-from tallygram.runtime.files import display_name
-from tallygram.runtime.mapped_files import MappedFile, reads_map
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import UNK

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.arrays import U8, Matrix
+from tallygram.columns.bit_records import read_bits
 from tallygram.errors import TallygramError
 from tallygram.formats.kenlm.hashes import extended, home_of
 from tallygram.formats.kenlm.layout import SIGN, UNK_ID, Section
-from tallygram.model.trie.layout import NO_ROW, read_bits
-from tallygram.runtime.arrays import U8, Matrix
-from tallygram.runtime.intrinsics import load64, row_as_tuple, unsigned
-from tallygram.runtime.jit import inlined
+from tallygram.kernels.intrinsics import load64, row_as_tuple, unsigned
+from tallygram.kernels.jit import inlined
+from tallygram.model.trie.layout import NO_ROW
 
 _FIELDS = len(Section._fields)
 _LOW_HALF = 0xFFFFFFFF

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F32, I32, I64, U8, Matrix, Out
 from tallygram.formats.kenlm.hashes import extended, home_of, word_hash
 from tallygram.formats.kenlm.layout import DEAD_END, SIGN
 from tallygram.formats.kenlm.records import (
@@ -19,10 +20,9 @@ from tallygram.formats.kenlm.records import (
     word_id,
 )
 from tallygram.formats.kenlm.steps import step
+from tallygram.kernels.intrinsics import on_stack, prefetch, unsigned
+from tallygram.kernels.jit import allocating_kernel, inlined, kernel
 from tallygram.model.query.decoder_step import TOO_LONG
-from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import on_stack, prefetch, unsigned
-from tallygram.runtime.jit import allocating_kernel, inlined, kernel
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.markers import STOP
 from tallygram.text.tokenizers.scanner import Scanner, scan_bytes

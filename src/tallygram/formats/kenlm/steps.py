@@ -6,13 +6,13 @@ TOO_LONG from where no more words can matter. Entry 0 is unused. These are KenLM
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, U8, Matrix, Out
 from tallygram.formats.kenlm.hashes import extended, home_of
 from tallygram.formats.kenlm.layout import DEAD_END, SIGN, UNK_ID
 from tallygram.formats.kenlm.records import as_float, bucket_at, is_trie, longer_row, section_of
+from tallygram.kernels.intrinsics import as_row, on_stack, prefetch
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.model.query.decoder_step import TOO_LONG, Stepped
-from tallygram.runtime.arrays import I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import as_row, on_stack, prefetch
-from tallygram.runtime.jit import inlined, kernel
 from tallygram.store.rows import MAX_ORDER
 
 WORD_BITS = 31

@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from tallygram.arrays import I64, U8, Matrix, Out
+from tallygram.columns.blocks import Column, Lazy, Readable, Workspace, row_numbers
 from tallygram.errors import TallygramError
 from tallygram.formats.kenlm.layout import UNK_ID
 from tallygram.formats.kenlm.reader import BinaryFile
 from tallygram.formats.kenlm.records import first_word, pointer_at, record_values, section_of
+from tallygram.kernels.jit import kernel
 from tallygram.model.file.container import damaged
 from tallygram.model.trie.assembly import Assembly, Listed
 from tallygram.model.trie.count_tables import stored_vocabulary
 from tallygram.model.trie.families import inherited
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import I64, U8, Matrix, Out
-from tallygram.runtime.columns import Column, Lazy, Readable, Workspace, row_numbers
-from tallygram.runtime.jit import kernel
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import BOS, EOS, Vocabulary
 

@@ -5,16 +5,16 @@ from typing import IO
 
 import numpy as np
 
+from tallygram.arrays import F32, spans
+from tallygram.columns.bit_records import packed_records
+from tallygram.columns.blocks import Readable, Workspace, joined, mapped, of_array, row_numbers
+from tallygram.columns.windows import constant, gather, scatter
 from tallygram.formats.kenlm.layout import QUANTIZER_VERSION, BinaryKind, Section, sections_of
 from tallygram.formats.kenlm.links import BinaryParts, Linked
 from tallygram.model.file.value_codes import quantized
-from tallygram.model.file.writer import packed_records
 from tallygram.model.trie.assembly import Assembly, Listed, Node
 from tallygram.model.trie.families import count_below
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import F32, spans
-from tallygram.runtime.columns import Readable, Workspace, joined, mapped, of_array, row_numbers
-from tallygram.runtime.windows import constant, gather, scatter
 
 # Stands for a dead end's -0.0 while back-offs are rounded, which leaves both it and 0 alone.
 _STAND_IN = np.float32(-np.inf)

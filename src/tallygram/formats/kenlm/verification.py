@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from tallygram.columns.blocks import Workspace
 from tallygram.errors import note
+from tallygram.execution.budget import Budget
 from tallygram.formats.kenlm.reader import BinaryFile
 from tallygram.formats.kenlm.trie_levels import check_trie
 from tallygram.model.file.container import damaged
-from tallygram.runtime.budget import Budget
-from tallygram.runtime.columns import Workspace
 
 
 def verify_binary(path: str, budget: Budget) -> None:

@@ -4,16 +4,16 @@ from typing import IO
 
 import numpy as np
 
+from tallygram.columns.blocks import Readable, Workspace
 from tallygram.errors import TallygramError
 from tallygram.formats.kenlm.hashes import word_hashes
 from tallygram.formats.kenlm.layout import BinaryKind, file_size, header
 from tallygram.formats.kenlm.links import BinaryParts, linked
 from tallygram.formats.kenlm.probing_writer import write_probing
 from tallygram.formats.kenlm.trie_writer import write_trie
-from tallygram.model.build.suffixes import with_suffixes
 from tallygram.model.file.writer import Draft
+from tallygram.model.query.suffixes import with_suffixes
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.columns import Readable, Workspace
 from tallygram.text.strings import Strings
 from tallygram.text.vocabulary import UNK, Vocabulary
 

@@ -12,14 +12,14 @@ from typing import IO, Any
 
 import numpy as np
 
+from tallygram.arrays import U8, Matrix
 from tallygram.errors import TallygramError
+from tallygram.execution.budget import worker_count
+from tallygram.execution.tasks import parallel_each
+from tallygram.files.mapped_files import MappedFile
+from tallygram.files.paths import display_name
 from tallygram.model.smoothing.registry import IN_FILES, Method
 from tallygram.model.trie.layout import Layout, Trie
-from tallygram.runtime.arrays import U8, Matrix
-from tallygram.runtime.budget import worker_count
-from tallygram.runtime.files import display_name
-from tallygram.runtime.mapped_files import MappedFile
-from tallygram.runtime.tasks import parallel_each
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer

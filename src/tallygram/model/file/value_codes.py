@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import F32, I32, I64, Out
-from tallygram.runtime.columns import Column, Readable, Workspace, mapped
-from tallygram.runtime.intrinsics import prefetch, unsigned
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.arrays import F32, I32, I64, Out
+from tallygram.columns.blocks import Column, Readable, Workspace, mapped
+from tallygram.kernels.intrinsics import prefetch, unsigned
+from tallygram.kernels.jit import inlined, kernel
 
 # A larger table would cost the scorer a cache miss for each value.
 _MOST_TABLE_BITS = 18

@@ -6,20 +6,18 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, Out
+from tallygram.columns.bit_records import Field, packed_records
+from tallygram.columns.blocks import Column, Readable, Workspace, mapped
+from tallygram.kernels.jit import kernel
 from tallygram.model.file.container import FileWriter, ModelFile
 from tallygram.model.file.value_codes import Coding, lossless, quantized
 from tallygram.model.trie.families import Families, families
 from tallygram.model.trie.layout import TAG_BITS, Layout, guide_key, word_scale
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import I32, I64, Out
-from tallygram.runtime.columns import Column, Readable, Workspace, mapped
-from tallygram.runtime.intrinsics import unsigned
-from tallygram.runtime.jit import kernel
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import Vocabulary
 
-# A column, and its width in bits.
-Field = tuple[Readable, int]
 _OFFSET_BLOCK_SHIFT = 4
 # Back-offs take few values and are not always paid, so they need fewer bits than probabilities.
 _FEWER_BACKOFF_BITS = 3
@@ -193,28 +191,6 @@ class Packer:
             wide_count=wide.size,
         )
         return layout, mapped(relative, offsets)
-
-
-def packed_records(fields: Sequence[Field], start: int, end: int) -> I64:
-    """These rows, from the lowest bit up. A column that ends sooner gives zeros."""
-    stride, shift = sum(bits for _, bits in fields), 0
-    packed = np.zeros(-(-(end - start) * stride // 64) + 1, np.int64)
-    for column, bits in fields:
-        if bits and start < column.size:
-            values = column.read(start, min(end, column.size))
-            _deposit(values.astype(np.int64, copy=False), bits, shift, stride, packed)
-        shift += bits
-    return packed[:-1]
-
-
-@kernel
-def _deposit(values: I64, bits: int, shift: int, stride: int, packed: Out[I64]) -> None:
-    """Put the low `bits` of each of `values` at bit `shift` of a record of `stride` bits."""
-    mask = -1 if bits == 64 else (1 << bits) - 1
-    for row in range(len(values)):
-        bit, value = shift + row * stride, values[row] & mask
-        packed[unsigned(bit >> 6)] |= value << (bit & 63)
-        packed[unsigned((bit >> 6) + 1)] |= (value >> 1) >> (63 - (bit & 63))
 
 
 @kernel

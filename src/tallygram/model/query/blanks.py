@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F64, I64, spans
 from tallygram.errors import TallygramError, check_range, warn
 from tallygram.model.query.completion import starting_with
 from tallygram.model.query.contexts import context_tokens, scored_texts
 from tallygram.model.query.draws import LN10, most_likely
 from tallygram.model.query.evaluation import sequence_sums
 from tallygram.model.query.predictor import Gap, Predictor
-from tallygram.runtime.arrays import F64, I64, spans
 from tallygram.store.tables import are_words
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.arrays import F32, I32, I64, U8, Matrix
+from tallygram.files.mapped_files import reads_map
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.decoder_step import TOO_LONG, Stepped, step_each, step_in_buffers
 from tallygram.model.query.mapped_model import MappedModel
@@ -22,8 +24,6 @@ from tallygram.model.query.prediction import (
 from tallygram.model.query.predictor import Gap, Neighbours, TextScorer
 from tallygram.model.query.scorer import score_into
 from tallygram.model.query.single_text import SHORT_TEXT, TextModel, score_short_text, score_tokens
-from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
-from tallygram.runtime.mapped_files import reads_map
 from tallygram.text.strings import Strings
 
 _DRAWS_PER_CALL = 4096
@@ -31,6 +31,8 @@ _BYTES_A_SECOND, _MOST_PATIENCE = 1e10, 1e-3
 
 
 class CompiledModel(MappedModel):
+    is_instant = True
+
     def __init__(self, file: ModelFile) -> None:
         self.file, self.mapped = file, file.mapped
         self.tokenizer, self.order, self.smoothing = file.tokenizer, file.order, file.method.name

@@ -5,10 +5,10 @@ import re
 
 import numpy as np
 
+from tallygram.arrays import I64
 from tallygram.errors import check_range
 from tallygram.model.query.draws import LN10, Sampling, most_likely
 from tallygram.model.query.predictor import Predictor
-from tallygram.runtime.arrays import I64
 from tallygram.text.strings import Strings
 from tallygram.text.token_stream import sequences_of
 from tallygram.text.tokenizers.tokenizer import Tokenizer

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F32, I32, I64, U8, Matrix, Out
+from tallygram.kernels.intrinsics import as_row, on_stack, prefetch, unsigned
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.model.trie.layout import (
     NO_ROW,
     Trie,
@@ -20,9 +23,6 @@ from tallygram.model.trie.layout import (
     record_bit,
 )
 from tallygram.model.trie.search import SEARCH_LINES, descend
-from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import as_row, on_stack, prefetch, unsigned
-from tallygram.runtime.jit import inlined, kernel
 
 TOO_LONG = -2
 _SEARCHES = 256

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallygram.arrays import F32, I64, Out
 from tallygram.errors import TallygramError, check_range
-from tallygram.runtime.arrays import F32, I64, Out
-from tallygram.runtime.jit import kernel
+from tallygram.kernels.jit import kernel
 
 LN10 = math.log(10)
 

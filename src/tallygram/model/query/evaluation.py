@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F64, I64
+from tallygram.execution.tasks import parallel_map
 from tallygram.model.query.predictor import Predictor, TokenScores
-from tallygram.runtime.arrays import F64, I64
-from tallygram.runtime.tasks import parallel_map
 from tallygram.text.inputs.passages import Passage
 from tallygram.text.strings import Strings
 from tallygram.text.token_stream import tokenized

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tallygram.arrays import F32, F64, I32, I64, U8, Matrix, Out
+from tallygram.columns.blocks import Lazy, Readable
+from tallygram.kernels.intrinsics import on_stack
+from tallygram.kernels.jit import kernel
 from tallygram.model.file.container import ModelFile
 from tallygram.model.file.writer import Draft
 from tallygram.model.query.scorer import score_into
@@ -18,10 +22,6 @@ from tallygram.model.trie.layout import (
 )
 from tallygram.model.trie.scored_levels import Scored
 from tallygram.model.trie.search import SEARCH_LINES, descend
-from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Matrix, Out
-from tallygram.runtime.columns import Lazy, Readable
-from tallygram.runtime.intrinsics import on_stack
-from tallygram.runtime.jit import kernel
 from tallygram.text.markers import STOP
 
 _BATCH = 256

@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import Any, Unpack
 
 from tallygram.errors import warn
+from tallygram.execution.budget import worker_count
+from tallygram.execution.tasks import parallel_map
+from tallygram.files.paths import STDIN
 from tallygram.model.query.contexts import scored_texts
 from tallygram.model.query.evaluation import sequence_sums
 from tallygram.model.query.predictor import Predictor, TokenScores
-from tallygram.runtime.budget import worker_count
-from tallygram.runtime.files import STDIN, PathLike
-from tallygram.runtime.tasks import parallel_map
-from tallygram.text.inputs.reader import RowReading
+from tallygram.options import PathLike, RowReading
 from tallygram.text.inputs.text_rows import TextRows, text_rows
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens

@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tallygram.arrays import F32, I32, I64, U8, Matrix
 from tallygram.errors import TallygramError
+from tallygram.files.mapped_files import MappedFile, reads_map
 from tallygram.model.query.decoder_step import TOO_LONG, Stepped
 from tallygram.model.query.predictor import (
     Gap,
@@ -15,8 +17,6 @@ from tallygram.model.query.predictor import (
     TokenLists,
     TokenScores,
 )
-from tallygram.runtime.arrays import F32, I32, I64, U8, Matrix
-from tallygram.runtime.mapped_files import MappedFile, reads_map
 from tallygram.text.markers import NO_MARKER, STOP, marked
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens

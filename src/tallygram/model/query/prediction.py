@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F32, F64, I32, I64, U8, Matrix, Out
+from tallygram.kernels.intrinsics import on_stack
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.decoder_step import step
 from tallygram.model.query.draws import LN10, uniform
@@ -19,9 +22,6 @@ from tallygram.model.trie.layout import (
     word_at,
 )
 from tallygram.model.trie.search import SEARCH_LINES, descend
-from tallygram.runtime.arrays import F32, F64, I32, I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import on_stack
-from tallygram.runtime.jit import inlined, kernel
 from tallygram.store.rows import MAX_ORDER
 
 _CACHED_FAMILIES = 1 << 16

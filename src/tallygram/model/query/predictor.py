@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tallygram.arrays import F32, I64, U8
 from tallygram.model.query.draws import Sampling, draw_from
-from tallygram.runtime.arrays import F32, I64, U8
 from tallygram.text.markers import NO_MARKER
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
@@ -77,6 +77,11 @@ class Predictor(ABC):
     uses_eos: bool = True
     # Whether its scores are known to add up to one.
     is_normalised: bool = True
+
+    @property
+    def is_instant(self) -> bool:
+        """Whether a short text takes microseconds, and so need not be waited for."""
+        return False
 
     @abstractmethod
     def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores: ...

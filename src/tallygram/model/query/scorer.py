@@ -6,6 +6,9 @@ a time.
 
 import numpy as np
 
+from tallygram.arrays import F32, I32, U8, Out
+from tallygram.kernels.intrinsics import on_stack, prefetch, unsigned
+from tallygram.kernels.jit import kernel
 from tallygram.model.trie.layout import (
     Trie,
     backoff_at,
@@ -15,9 +18,6 @@ from tallygram.model.trie.layout import (
     record_bit,
 )
 from tallygram.model.trie.search import SEARCH_LINES, descend
-from tallygram.runtime.arrays import F32, I32, U8, Out
-from tallygram.runtime.intrinsics import on_stack, prefetch, unsigned
-from tallygram.runtime.jit import kernel
 from tallygram.text.markers import STOP
 
 _BLOCK = 520

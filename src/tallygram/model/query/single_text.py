@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, U8
+from tallygram.kernels.intrinsics import LANES, as_array, load64, on_stack
+from tallygram.kernels.jit import allocating_kernel, inlined, kernel
 from tallygram.model.file.container import MARK_POSITION, ModelFile
 from tallygram.model.query.scorer import score_into
 from tallygram.model.trie.layout import Trie
-from tallygram.runtime.arrays import I32, I64, U8
-from tallygram.runtime.intrinsics import LANES, as_array, load64, on_stack
-from tallygram.runtime.jit import allocating_kernel, inlined, kernel
 from tallygram.text.markers import NO_MARKER
 from tallygram.text.tokenizers.scanner import MOST_GROWTH, Scanner, scan_bytes, scan_one
 from tallygram.text.vocabulary import find_into

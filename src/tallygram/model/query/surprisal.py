@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from tallygram.arrays import I64, offsets_of
 from tallygram.errors import check_choice
+from tallygram.libraries import pa
 from tallygram.model.query.evaluation import totals
 from tallygram.model.query.line_scores import warn_if_unknown
 from tallygram.model.query.predictor import Predictor
-from tallygram.runtime.arrays import I64, offsets_of
-from tallygram.runtime.libraries import pa
-from tallygram.text.inputs.reader import RowReading
+from tallygram.options import RowReading
 from tallygram.text.inputs.text_rows import TextRows, free_name, text_rows
 from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.tokenizers.sentences import split_sentences

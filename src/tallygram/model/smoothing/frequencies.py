@@ -5,10 +5,10 @@ The charge is log10 alpha in stupid backoff (Brants et al. 2007), and infinite i
 
 from functools import partial
 
+from tallygram.columns.blocks import Readable
 from tallygram.model.smoothing.interpolation import Estimator, RowWeights
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.missing_counts import missing_after
-from tallygram.runtime.columns import Readable
 
 
 class Frequencies(Estimator):

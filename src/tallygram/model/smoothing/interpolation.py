@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import F32, F64, I32, U8, Out
+from tallygram.columns.blocks import Column, Readable, Workspace, mapped
+from tallygram.kernels.jit import kernel
 from tallygram.model.smoothing.registry import Options
 from tallygram.model.trie.count_trie import CountTrie, Level
 from tallygram.model.trie.families import Families, families
-from tallygram.runtime.arrays import F32, F64, I32, U8, Out
-from tallygram.runtime.columns import Column, Readable, Workspace, mapped
-from tallygram.runtime.jit import kernel
 
 NO_DISCOUNTS = np.zeros(4)
 # A share of the lower order that 32-bit sums still give to four digits.

@@ -10,15 +10,15 @@ from fractions import Fraction
 
 import numpy as np
 
+from tallygram.arrays import F64
+from tallygram.columns.blocks import Lazy, Readable, Workspace, mapped
+from tallygram.columns.windows import scatter
 from tallygram.errors import warn
 from tallygram.model.smoothing.interpolation import Estimator, RowWeights, Setting
 from tallygram.model.smoothing.registry import Options
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.families import Families, families
 from tallygram.model.trie.missing_counts import missing_after, missing_before
-from tallygram.runtime.arrays import F64
-from tallygram.runtime.columns import Lazy, Readable, Workspace, mapped
-from tallygram.runtime.windows import scatter
 
 
 class KneserNey(Estimator):

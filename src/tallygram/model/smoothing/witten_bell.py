@@ -6,10 +6,10 @@
 any continuations that were pruned or cut.
 """
 
+from tallygram.columns.blocks import Readable, mapped
 from tallygram.model.smoothing.interpolation import Estimator, RowWeights
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.missing_counts import missing_after
-from tallygram.runtime.columns import Readable, mapped
 
 
 class WittenBell(Estimator):

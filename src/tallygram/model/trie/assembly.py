@@ -10,6 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I32, I64, Out
+from tallygram.columns.blocks import (
+    Column,
+    Lazy,
+    Readable,
+    Workspace,
+    joined,
+    mapped,
+    row_numbers,
+    selected,
+)
+from tallygram.columns.windows import Buckets, constant, scatter
+from tallygram.kernels.intrinsics import prefetch, unsigned
+from tallygram.kernels.jit import kernel
 from tallygram.model.trie.families import (
     NOT_FOUND,
     Families,
@@ -20,20 +34,6 @@ from tallygram.model.trie.families import (
     running_totals,
 )
 from tallygram.model.trie.scored_levels import Scored
-from tallygram.runtime.arrays import I32, I64, Out
-from tallygram.runtime.columns import (
-    Column,
-    Lazy,
-    Readable,
-    Workspace,
-    joined,
-    mapped,
-    row_numbers,
-    selected,
-)
-from tallygram.runtime.intrinsics import prefetch, unsigned
-from tallygram.runtime.jit import kernel
-from tallygram.runtime.windows import Buckets, constant, scatter
 
 _LOOKAHEAD = 24
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tallygram.columns.blocks import Column, Workspace, mapped, of_array
 from tallygram.errors import TallygramError
+from tallygram.execution.progress import Advance
+from tallygram.files.paths import display_name
 from tallygram.model.trie.assembly import Assembly, Listed, Node
 from tallygram.model.trie.families import offsets_by_totals, running_totals
-from tallygram.runtime.columns import Column, Workspace, mapped, of_array
-from tallygram.runtime.files import display_name
-from tallygram.runtime.progress import Advance
 from tallygram.store.tables import Group, Tables, word_columns
 from tallygram.store.unigrams import unigrams
 from tallygram.text.strings import Strings

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from tallygram.arrays import exact_sum
+from tallygram.columns.blocks import Column, Readable, mapped
+from tallygram.columns.windows import constant, scatter
 from tallygram.model.trie.assembly import Node
 from tallygram.model.trie.count_tables import CountTables
 from tallygram.model.trie.families import NOT_FOUND, Families, families, find_children, inherited
-from tallygram.runtime.arrays import exact_sum
-from tallygram.runtime.columns import Column, Readable, mapped
-from tallygram.runtime.windows import constant, scatter
 from tallygram.text.vocabulary import MISSING
 
 # A float that fits 63 bits.

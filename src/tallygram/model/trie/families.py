@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.model.trie.layout import guide_key, word_scale
-from tallygram.runtime.arrays import F64, I32, I64, Out, spans
-from tallygram.runtime.columns import Column, Readable, Workspace
-from tallygram.runtime.intrinsics import (
+from tallygram.arrays import F64, I32, I64, Out, spans
+from tallygram.columns.blocks import Column, Readable, Workspace
+from tallygram.columns.windows import Visitor, Window, ask
+from tallygram.kernels.intrinsics import (
     LANES,
     equal_lanes,
     on_stack,
@@ -20,8 +20,8 @@ from tallygram.runtime.intrinsics import (
     trailing_zeros,
     unsigned,
 )
-from tallygram.runtime.jit import kernel
-from tallygram.runtime.windows import Visitor, Window, ask
+from tallygram.kernels.jit import kernel
+from tallygram.model.trie.layout import guide_key, word_scale
 
 NOT_FOUND = -1
 _BATCH = 64

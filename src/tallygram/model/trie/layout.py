@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import U8, Matrix
-from tallygram.runtime.intrinsics import load64, row_as_tuple, unsigned
-from tallygram.runtime.jit import inlined
+from tallygram.arrays import U8, Matrix
+from tallygram.columns.bit_records import read_bits
+from tallygram.kernels.intrinsics import load64, row_as_tuple, unsigned
+from tallygram.kernels.jit import inlined
 
 NO_ROW = -1
 TAG_BITS = 8
@@ -67,11 +68,6 @@ _FIELDS = len(Layout._fields)
 def layout_of(layouts: Matrix, order: int) -> Layout:
     """Row 0 of `layouts` is unused, and an empty level follows the top one."""
     return Layout(*row_as_tuple(layouts, order, _FIELDS))
-
-
-@inlined
-def read_bits(data: U8, bit: int, width: int) -> int:
-    return (load64(data, bit >> 3) >> (bit & 7)) & ((1 << width) - 1)
 
 
 @inlined

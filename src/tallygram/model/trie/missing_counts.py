@@ -6,11 +6,11 @@ it is taken to lack as many extensions as it has, each as common as the rarest i
 
 import numpy as np
 
+from tallygram.arrays import F64
+from tallygram.columns.blocks import Readable, Workspace, mapped
+from tallygram.columns.windows import scatter
 from tallygram.model.trie.count_trie import Level
 from tallygram.model.trie.families import Families
-from tallygram.runtime.arrays import F64
-from tallygram.runtime.columns import Readable, Workspace, mapped
-from tallygram.runtime.windows import scatter
 
 
 def missing_after(group: Families, parent: Level, level: Level) -> F64:

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from tallygram.columns.blocks import Readable, Workspace, selected
 from tallygram.model.trie.families import families, running_totals
-from tallygram.runtime.columns import Readable, Workspace, selected
 
 
 @dataclass(frozen=True)

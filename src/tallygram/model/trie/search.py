@@ -4,6 +4,10 @@ A search is bound by cache misses, so a batch goes through its stages together. 
 the loads that the next one needs, and their waits overlap.
 """
 
+from tallygram.arrays import I64, U8, Matrix, Out
+from tallygram.columns.bit_records import read_bits
+from tallygram.kernels.intrinsics import LANES, equal_lanes, prefetch, trailing_zeros, unsigned
+from tallygram.kernels.jit import inlined
 from tallygram.model.trie.layout import (
     NO_ROW,
     TAG_BITS,
@@ -11,13 +15,9 @@ from tallygram.model.trie.layout import (
     children_of,
     guide_key,
     layout_of,
-    read_bits,
     record_bit,
     word_at,
 )
-from tallygram.runtime.arrays import I64, U8, Matrix, Out
-from tallygram.runtime.intrinsics import LANES, equal_lanes, prefetch, trailing_zeros, unsigned
-from tallygram.runtime.jit import inlined
 
 SEARCH_LINES = 4
 _UNGUIDED = 8

@@ -11,10 +11,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from tallygram.arrays import F64
 from tallygram.errors import TallygramError, check_range, warn
-from tallygram.runtime.arrays import F64
 from tallygram.store.spellings import pattern_in
-from tallygram.store.sql import Database, plain_errors
+from tallygram.store.sql.database import Database, plain_errors
 from tallygram.store.tables import word_columns
 from tallygram.store.trends.parser import Node, Operation, parse, spelled
 from tallygram.text.inputs.years import parse_years

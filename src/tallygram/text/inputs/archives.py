@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from tallygram.runtime.compression import DAMAGE
-from tallygram.runtime.files import as_damage, unpacked
-from tallygram.runtime.streams import blocks_of
+from tallygram.files.compression import DAMAGE
+from tallygram.files.paths import as_damage, unpacked
+from tallygram.files.streams import blocks_of
 from tallygram.text.inputs.sources import is_hidden
 
 _ERRORS = (*DAMAGE, tarfile.TarError, zipfile.BadZipFile, RuntimeError, UnicodeError)

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 from lxml import etree
 
 from tallygram.errors import TallygramError
-from tallygram.runtime.files import display_name
+from tallygram.files.paths import display_name
 from tallygram.text.inputs import utf8
 from tallygram.text.inputs.utf8 import Encoding, Origin, line_blocks
 

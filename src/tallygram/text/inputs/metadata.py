@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 
 from tallygram.errors import TallygramError, warn
-from tallygram.runtime import files
-from tallygram.text.inputs import records
+from tallygram.files import paths as files
+from tallygram.text.inputs import delimited, parquet_rows, records
 from tallygram.text.inputs.utf8 import UTF8, Encoding
 
 _NAMES_SHOWN = 5
@@ -113,15 +113,15 @@ def _read(path: str, encoding: Encoding) -> tuple[list[str], list[list[str]]]:
     batches: Iterator[list[Any]]
     with files.open_raw(path) as raw, files.decompressed(raw, path) as stream:
         if ending == ".parquet":
-            parquet = records.open_parquet(stream, path)
+            parquet = parquet_rows.open_parquet(stream, path)
             names = _file_first(parquet.schema_arrow.names, path)
-            read = records.parquet_batches(parquet, path, names)
+            read = parquet_rows.parquet_batches(parquet, path, names)
             batches = ([batch[name] for name in names] for batch, _ in read)
         else:
             encoding = _encoding_of(data := stream.read(), encoding, path)
             text = encoding.open(io.BufferedReader(io.BytesIO(data)), path)
             is_header = partial(records.match_column, "file")
-            table = records.Delimited(text, path, encoding, ending[1:], is_header)
+            table = delimited.Delimited(text, path, encoding, ending[1:], is_header)
             names = _file_first(table.header.names, path)
             batches = (batch.columns for batch in table.read(names))
         rows = [row for batch in batches for row in zip(*map(as_cells, batch), strict=True)]

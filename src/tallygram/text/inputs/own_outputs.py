@@ -11,8 +11,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tallygram.errors import note
-from tallygram.kinds import SHARDS_MARK, Kind, kind_of
-from tallygram.runtime.files import (
+from tallygram.files.outputs import hidden
+from tallygram.files.paths import (
     COMPRESSED_SUFFIXES,
     content,
     display_name,
@@ -21,7 +21,7 @@ from tallygram.runtime.files import (
     status,
     suffix,
 )
-from tallygram.runtime.outputs import hidden
+from tallygram.kinds import SHARDS_MARK, Kind, kind_of
 
 # A corpus of many small archives should not be decompressed twice.
 _CORPUS_ENDINGS = (".txt", ".json", ".jsonl", ".ndjson", ".csv", ".xml", ".html", ".tar")

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from tallygram.arrays import I64
 from tallygram.errors import TallygramError, warn
-from tallygram.runtime.arrays import I64
 from tallygram.text.inputs import cuts, utf8
 from tallygram.text.inputs.prose import SAMPLE_BYTES, split_for
 from tallygram.text.inputs.utf8 import UTF8, Encoding, Origin

@@ -6,8 +6,8 @@ is either wrapped, or has a paragraph to a line. In doubt, and if it is tokenise
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64, U8, Out
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.arrays import I64, U8, Out
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.characters import (
     CASELESS,

@@ -1,4 +1,4 @@
-"""Reads a file of any supported format, or a part of one, as passages."""
+"""Reads a file of any supported format, or an extent of one, as passages."""
 
 import io
 import os
@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
-from typing import IO, Any, NamedTuple, Self, TypedDict
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 
 from tallygram.errors import TallygramError, check_choice
-from tallygram.runtime import files
-from tallygram.runtime.streams import blocks_of, stream_of
-from tallygram.runtime.tasks import grouped
+from tallygram.execution.tasks import grouped
+from tallygram.files import paths as files
+from tallygram.files.streams import blocks_of, stream_of
 from tallygram.text.inputs import conllu, cuts, gutenberg, utf8
 from tallygram.text.inputs.archives import archive_members
 from tallygram.text.inputs.json_arrays import is_json_array
@@ -51,21 +51,7 @@ _ARCHIVES, _MARKED_UP = ("zip", "tar"), ("html", "xml", "conllu")
 _NOT_TEXT = re.compile(r"\.(pdf|docx?|odt|rtf|epub|xlsx?|pptx|png|jpe?g|gif|mp3|wav)").fullmatch
 
 
-class RowReading(TypedDict, total=False):
-    """The options of every call that reads text from a file."""
-
-    input_format: str | None
-    text_column: str | None
-    encoding: str
-    encoding_errors: str
-
-
-class Reading(RowReading, total=False):
-    include: str | Iterable[str]
-    exclude: str | Iterable[str]
-
-
-class Part(NamedTuple):
+class Extent(NamedTuple):
     """A whole file; or, with an `end`, a range of its bytes or of its Parquet row groups."""
 
     source: Source
@@ -167,8 +153,8 @@ class Reader:
         tokenizer = self.tokenizer
         return tokenizer.rules > 1 and not tokenizer.is_literal and gutenberg.is_book(head)
 
-    def divide(self, source: Source, size: int) -> list[tuple[Part, int]] | None:
-        """Parts of about `size` bytes with their sizes, or None if it must be read in one go."""
+    def divide(self, source: Source, size: int) -> list[tuple[Extent, int]] | None:
+        """Extents of about `size` bytes with their sizes, or None if it must be read in one go."""
         kind = self.format(source.path)
         is_packed = source.path.lower().endswith(files.COMPRESSED_SUFFIXES)
         if source.size is None or is_packed or kind not in ("text", "json", "parquet"):
@@ -191,7 +177,7 @@ class Reader:
                     edges.append(cut)
         edges.append(cuts.Cut(source.size, soft=False))
         return [
-            (Part(source, start, end, continues, unfinished, split), end - start)
+            (Extent(source, start, end, continues, unfinished, split), end - start)
             for (start, continues), (end, unfinished) in pairwise(edges)
         ]
 
@@ -205,45 +191,47 @@ class Reader:
         return cut and cuts.Cut(position + cut.offset, cut.soft)
 
     def read_all(self, inputs: list[str]) -> Iterator[Passage]:
-        return coalesced(self.read_each(map(Part, self.walk(inputs))))
+        return coalesced(self.read_each(map(Extent, self.walk(inputs))))
 
     def opened(self, source: Source) -> AbstractContextManager[io.BufferedReader]:
         return files.open_raw(dict(self.copies).get(source.path, source.path))
 
-    def read_each(self, parts: Iterable[Part]) -> Iterator[Passage]:
-        for part in parts:
-            with self.opened(part.source) as file:
-                yield from self.read(part, file)
+    def read_each(self, extents: Iterable[Extent]) -> Iterator[Passage]:
+        for extent in extents:
+            with self.opened(extent.source) as file:
+                yield from self.read(extent, file)
 
-    def read(self, part: Part, file: io.BufferedReader) -> Iterator[Passage]:
-        """`file` is the part's source, from `opened`."""
-        for passage in self._read_part(part, file):
+    def read(self, extent: Extent, file: io.BufferedReader) -> Iterator[Passage]:
+        """`file` is the extent's source, from `opened`."""
+        for passage in self._read_extent(extent, file):
             if self.year_pattern:
                 # An archive's member has its own name after the archive's.
-                label = part.source.label + passage.origins[0].name.removeprefix(part.source.path)
+                label = extent.source.label + passage.origins[0].name.removeprefix(
+                    extent.source.path
+                )
                 years = np.full(len(passage.documents), year_in_path(self.year_pattern, label))
                 passage = replace(passage, years=years)
             yield passage
 
-    def _read_part(self, part: Part, file: io.BufferedReader) -> Iterator[Passage]:
-        name = part.source.path
-        if part.end is None:
+    def _read_extent(self, extent: Extent, file: io.BufferedReader) -> Iterator[Passage]:
+        name = extent.source.path
+        if extent.end is None:
             yield from self._read_whole(file, name)
         elif self.format(name) == "parquet":
-            yield from self.read_records(file, Origin(name), range(part.start, part.end))
+            yield from self.read_records(file, Origin(name), range(extent.start, extent.end))
         else:
-            file.seek(part.start)
-            stream = stream_of(blocks_of(file, part.end - part.start))
+            file.seek(extent.start)
+            stream = stream_of(blocks_of(file, extent.end - extent.start))
             edges = replace(
                 WHOLE,
-                continues=part.continues,
-                unfinished=part.unfinished,
-                is_first=part.start == 0,
-                is_last=part.end == part.source.size,
-                split=part.split,
+                continues=extent.continues,
+                unfinished=extent.unfinished,
+                is_first=extent.start == 0,
+                is_last=extent.end == extent.source.size,
+                split=extent.split,
             )
-            text = stream if part.start else self.encoding.open(stream, name)
-            yield from self.read_text(text, Origin(name, uncounted_bytes=part.start), edges)
+            text = stream if extent.start else self.encoding.open(stream, name)
+            yield from self.read_text(text, Origin(name, uncounted_bytes=extent.start), edges)
 
     def _read_whole(self, file: Any, name: str, in_archive: bool = False) -> Iterator[Passage]:
         kind = self.format(name)
@@ -302,18 +290,18 @@ class Reader:
     def read_records(
         self, stream: IO[bytes], origin: Origin, groups: range | None = None
     ) -> Iterator[Passage]:
-        from tallygram.text.inputs import metadata, records
+        from tallygram.text.inputs import delimited, json_lines, metadata, parquet_rows, records
 
         kind, wanted = self.format(origin.name), [self.text_column or "text"]
         wanted += [self.year_column] if self.year_column else []
         first_field = len(wanted)
         wanted += map(records.SparseField, self.fields)
         if kind == "parquet":
-            batches = records.read_parquet(stream, origin.name, wanted, self.encoding, groups)
+            batches = parquet_rows.read_parquet(stream, origin.name, wanted, self.encoding, groups)
         elif kind == "json":
-            batches = records.read_json_lines(stream, origin, wanted, self.encoding)
+            batches = json_lines.read_json_lines(stream, origin, wanted, self.encoding)
         else:
-            batches = records.read_delimited(stream, origin.name, wanted, self.encoding, kind)
+            batches = delimited.read_delimited(stream, origin.name, wanted, self.encoding, kind)
         for columns, start in batches:
             texts, cells = columns[0], list(map(metadata.as_cells, columns[first_field:]))
             start = replace(start, unit="JSON line") if start.unit == "line" else start
@@ -324,8 +312,8 @@ class Reader:
             yield from from_records(batch, nulls, self.tokenizer)
 
 
-def _divide_parquet(file: IO[bytes], source: Source, size: int) -> list[tuple[Part, int]] | None:
-    from tallygram.text.inputs.records import open_parquet
+def _divide_parquet(file: IO[bytes], source: Source, size: int) -> list[tuple[Extent, int]] | None:
+    from tallygram.text.inputs.parquet_rows import open_parquet
 
     metadata = open_parquet(file, source.path).metadata
     sizes = [metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups)]
@@ -333,6 +321,6 @@ def _divide_parquet(file: IO[bytes], source: Source, size: int) -> list[tuple[Pa
         return None
     share = (source.size or 0) / max(sum(sizes), 1)
     return [
-        (Part(source, groups[0], groups[-1] + 1), int(share * sum(sizes[n] for n in groups)))
+        (Extent(source, groups[0], groups[-1] + 1), int(share * sum(sizes[n] for n in groups)))
         for groups in grouped(range(len(sizes)), sizes.__getitem__, size * 4 // 5)
     ]

@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tallygram.errors import TallygramError
+from tallygram.files.outputs import hidden
+from tallygram.files.paths import STDIN, absolute, filesystem, is_remote
 from tallygram.kinds import MANIFEST, Kind, is_store, kind_of
-from tallygram.runtime.files import STDIN, PathLike, absolute, filesystem, is_remote
-from tallygram.runtime.libraries import fs
-from tallygram.runtime.outputs import hidden
+from tallygram.libraries import fs
+from tallygram.options import PathLike
 from tallygram.text.inputs.own_outputs import is_filtered, is_own_output
 
 # What desktops, and Spark and its kin, leave beside the data.

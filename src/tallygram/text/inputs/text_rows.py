@@ -7,9 +7,10 @@ from functools import partial
 from typing import IO, Any, NamedTuple, Unpack
 
 from tallygram.errors import TallygramError
-from tallygram.runtime.files import as_damage, decompressed, display_name, is_remote, open_raw
-from tallygram.runtime.libraries import pa
-from tallygram.text.inputs.reader import Reader, RowReading
+from tallygram.files.paths import as_damage, decompressed, display_name, is_remote, open_raw
+from tallygram.libraries import pa
+from tallygram.options import RowReading
+from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.utf8 import Origin, line_blocks, refuse_json_lines
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -62,12 +63,12 @@ def free_name(name: str, taken: list[str]) -> str:
 
 
 def _table_rows(stream: IO[bytes], path: str, kind: str, reader: Reader) -> Iterator[TextRows]:
-    from tallygram.text.inputs import records
+    from tallygram.text.inputs import delimited, parquet_rows, records
 
     wanted, encoding = reader.text_column or "text", reader.encoding
     if kind in ("csv", "tsv"):
         is_header = partial(records.match_column, wanted)
-        table = records.Delimited(encoding.open(stream, path), path, encoding, kind, is_header)
+        table = delimited.Delimited(encoding.open(stream, path), path, encoding, kind, is_header)
         found = table.header.names
         (name,) = records.find_columns([wanted], found, path)
         # Spreadsheets leave empty columns at the right.
@@ -82,10 +83,10 @@ def _table_rows(stream: IO[bytes], path: str, kind: str, reader: Reader) -> Iter
     if kind == "json":
         batches = _json_batches(encoding.open(stream, path), path)
     else:
-        batches = records.parquet_batches(records.open_parquet(stream, path), path, None)
+        batches = parquet_rows.parquet_batches(parquet_rows.open_parquet(stream, path), path, None)
     for batch, origin in batches:
         (name,) = records.find_columns([wanted], records.field_names(batch.schema), path)
-        texts = records.text_column(records.field(batch, name), name, origin, encoding)
+        texts = parquet_rows.text_column(records.field(batch, name), name, origin, encoding)
         columns = zip(batch.schema.names, batch.columns, strict=True)
         yield TextRows(Strings.of_arrow(texts), {n: cells for n, cells in columns if n != name})
 

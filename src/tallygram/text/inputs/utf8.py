@@ -11,8 +11,8 @@ from typing import IO, Any
 import numpy as np
 
 from tallygram.errors import TallygramError, check_choice
-from tallygram.runtime.files import display_name, open_input, open_raw, suffix
-from tallygram.runtime.streams import blocks_of, stream_of
+from tallygram.files.paths import display_name, open_input, open_raw, suffix
+from tallygram.files.streams import blocks_of, stream_of
 
 BLOCK_BYTES = 1 << 19
 LONGEST_RECORD = 32 << 20

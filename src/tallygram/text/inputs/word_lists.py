@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from itertools import islice
 
 from tallygram.errors import TallygramError
-from tallygram.runtime.files import PathLike, suffix
+from tallygram.files.paths import suffix
+from tallygram.options import PathLike
 from tallygram.text.inputs.utf8 import read_text
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -69,7 +70,7 @@ def _column(lines: list[str], delimiter: str, first_row: int, column: int) -> st
     rows = filter(any, (_cells(line, delimiter) for line in lines))
     cells = [row[column] for row in islice(rows, first_row, None) if column < len(row)]
     if delimiter != "\t":
-        from tallygram.runtime.cells import unguarded
+        from tallygram.files.cells import unguarded
 
         cells = unguarded(Strings.of(cells).arrow()).to_pylist()
     return "\n".join(cells)

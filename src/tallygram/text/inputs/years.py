@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallygram.arrays import I64
 from tallygram.errors import TallygramError
-from tallygram.runtime.arrays import I64
 from tallygram.text.inputs.utf8 import Origin
 
 # 1994, 1994.0, 1994-05-17, 17/05/1994, May 17 1994, or 19940517. 94 could be of any century.

@@ -12,9 +12,9 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from tallygram.runtime.arrays import U8
-from tallygram.runtime.jit import inlined
-from tallygram.runtime.user_cache import cache_folder, keep, kept
+from tallygram.arrays import U8
+from tallygram.files.user_cache import cache_folder, keep, kept
+from tallygram.kernels.jit import inlined
 
 # What a character is to the scanner, whose table of joins says which ones make a token together.
 SPACE = 0  # separates tokens

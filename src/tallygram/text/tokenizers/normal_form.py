@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64, U8, Out
-from tallygram.runtime.intrinsics import load64
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.arrays import I64, U8, Out
+from tallygram.kernels.intrinsics import load64
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.characters import (
     HYPHENS,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64, U8, Out
-from tallygram.runtime.intrinsics import (
+from tallygram.arrays import I64, U8, Out
+from tallygram.kernels.intrinsics import (
     LANES,
     as_array,
     copy_lanes,
@@ -16,7 +16,7 @@ from tallygram.runtime.intrinsics import (
     trailing_zeros,
     unsigned,
 )
-from tallygram.runtime.jit import allocating_kernel, inlined, kernel
+from tallygram.kernels.jit import allocating_kernel, inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.characters import (
     ALONE,

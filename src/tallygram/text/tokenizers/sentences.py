@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.runtime.arrays import I64, U8, Out
-from tallygram.runtime.jit import inlined, kernel
+from tallygram.arrays import I64, U8, Out
+from tallygram.kernels.jit import inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.characters import (
     CASELESS,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tallygram.arrays import offsets_of
 from tallygram.errors import TallygramError, import_extra
-from tallygram.runtime.arrays import offsets_of
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.vocabulary import BOS, EOS, UNK

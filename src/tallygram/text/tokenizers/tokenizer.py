@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from tallygram.arrays import offsets_of
 from tallygram.errors import TallygramError, check_choice
-from tallygram.runtime.arrays import offsets_of
-from tallygram.runtime.files import open_raw
+from tallygram.files.paths import open_raw
+from tallygram.options import Tokenizing, only
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers import google, subwords
 from tallygram.text.tokenizers.characters import scanner_classes
@@ -59,18 +60,18 @@ class Tokenizer:
     @classmethod
     def named(
         cls,
-        name: str | None,
+        tokenizer: str | None = None,
         split: str | None = None,
-        lowercase: bool = False,
+        lowercase: bool | None = False,
         language: str | None = None,
         layer: str | None = None,
     ) -> "Tokenizer":
         if layer:
             check_choice("layer", layer := layer.lower(), LAYERS)
-            if name not in (None, "whitespace"):
+            if tokenizer not in (None, "whitespace"):
                 raise TallygramError("--layer makes each word one token; leave out --tokenizer")
             return replace(cls.named("whitespace", split, lowercase, language), layer=layer)
-        name = name or "words"
+        name = tokenizer or "words"
         split = split or ("lines" if name == "whitespace" else "auto")
         check_choice("split", split, SPLITS)
         kind, _, path = name.partition(":")
@@ -94,22 +95,13 @@ class Tokenizer:
             raise TypeError("a setting of the tokenizer has the wrong type")
         return tokenizer
 
-    def changed(
-        self,
-        name: str | None,
-        split: str | None,
-        lowercase: bool | None,
-        language: str | None = None,
-        layer: str | None = None,
-    ) -> "Tokenizer":
+    def changed(self, **settings: Unpack[Tokenizing]) -> "Tokenizer":
         """With whichever of these settings are given. The same tokenizer keeps its rules."""
-        chosen = Tokenizer.named(
-            name,
-            split or self.split,
-            self.lowercase if lowercase is None else lowercase,
-            self.language if language is None else language,
-            layer or self.layer,
-        )
+        own = {name: getattr(self, name) for name in ("split", "lowercase", "language", "layer")}
+        given = {name: value for name, value in settings.items() if value is not None}
+        if not given:
+            return self
+        chosen, name = Tokenizer.named(**only(Tokenizing, own | given)), settings.get("tokenizer")
         if name and (chosen.name, chosen.definition) != (self.name, self.definition):
             return chosen
         return replace(chosen, name=self.name, definition=self.definition, rules=self.rules)

@@ -1,0 +1,375 @@
+"""`Index`: counts, patterns, concordances and copied text, for phrases of any length."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from itertools import pairwise
+from typing import Any, Self, Unpack
+
+import numpy as np
+
+from tallygram.api.model import Model
+from tallygram.arrays import I32, I64, spans
+from tallygram.errors import TallygramError, check_range
+from tallygram.execution.budget import worker_count
+from tallygram.execution.resources import Resources
+from tallygram.execution.tasks import parallel_map
+from tallygram.files.folders import check_new_folder, finish_swap, new_folder
+from tallygram.files.mapped_files import MappedFile, reads_map
+from tallygram.files.outputs import check_local, sole_writer
+from tallygram.files.paths import absolute
+from tallygram.kinds import INDEX_FILES, is_index
+from tallygram.model.query.predictor import Predictor
+from tallygram.options import (
+    IndexOptions,
+    PathLike,
+    Reading,
+    Tokenizing,
+    Working,
+    check_keywords,
+    only,
+)
+from tallygram.text.inputs.passages import Passage, as_documents, coalesced, from_texts
+from tallygram.text.inputs.reader import Extent, Reader
+from tallygram.text.inputs.sources import as_paths
+from tallygram.text.patterns import is_token, read_pattern
+from tallygram.text.phrase_batches import batch_counts
+from tallygram.text.tokenizers.tokenizer import Tokenizer
+from tallygram.text.vocabulary import BOS, EOS
+from tallygram.text.written_forms import restored
+from tallygram.text_index.batches import Batch, read_batches
+from tallygram.text_index.copies import Overlap, Span, copied_stretches, covered
+from tallygram.text_index.files import IndexFiles
+from tallygram.text_index.layout import END, MOST_TOKENS, START
+from tallygram.text_index.occurrences import (
+    Concordance,
+    Occurrence,
+    Places,
+    alphabetical_ranks,
+    neighbours_named,
+)
+from tallygram.text_index.patterns import Slot, search, slots_of
+from tallygram.text_index.prediction import INTERPOLATED, IndexModel
+
+DEFAULT_MIN_TOKENS = 8
+_BATCH_PHRASES = 1 << 13
+_Phrase = str | Sequence[str]
+
+
+class Index:
+    """Get one from `tallygram.index.build` or `tallygram.index.open`."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = folder = absolute(path)
+        finish_swap(folder)
+        self._opened: IndexFiles | None = IndexFiles.open(folder)
+        self._manifest, self._names, self._vocabulary, *_ = self._opened
+        self.tokenizer, self.totals = self._manifest.tokenizer, self._manifest.totals
+
+    @property
+    def _files(self) -> IndexFiles:
+        if self._opened is None:
+            raise TallygramError("the index is closed")
+        return self._opened
+
+    @property
+    def mapped(self) -> MappedFile:
+        return self._files.mapped
+
+    def count(self, phrase: _Phrase) -> int:
+        """How often a phrase, or a list of tokens, occurs; 0 if unseen."""
+        return int(self._counts([phrase])[0])
+
+    def count_batch(self, ngrams: Iterable[_Phrase], workers: int | None = None) -> I64:
+        """`count` for each of many phrases, of any lengths."""
+        return batch_counts(self._counts, ngrams, workers, _BATCH_PHRASES)
+
+    @reads_map
+    def _counts(self, phrases: list[_Phrase]) -> I64:
+        words, bounds = self.tokenizer.phrases(phrases)
+        for empty in np.flatnonzero(bounds[1:] == bounds[:-1]):
+            raise TallygramError(f"{phrases[empty]!r} has no tokens")
+        return self._files.shards.find(self._vocabulary.find(words), bounds[:-1], bounds[1:])[0]
+
+    def lookup(
+        self,
+        pattern: str,
+        top: int | None = 10,
+        *,
+        ignore_case: bool = False,
+        words_only: bool = False,
+    ) -> list[tuple[str, int]]:
+        """The commonest n-grams that match. A pattern may hold `*`, `un*able` and `is|was`."""
+        return [row[:2] for row in self.lookup_rows(pattern, top, ignore_case, words_only)]
+
+    @reads_map
+    def lookup_rows(
+        self,
+        pattern: str,
+        top: int | None = 10,
+        ignore_case: bool = False,
+        words_only: bool = False,
+    ) -> list[tuple[str, int, float | None]]:
+        """`lookup`, with each count per million words."""
+        top = check_range("top", top or 0, 0, 1 << 60) or None
+        best: list[tuple[int, str]] = []  # negated counts, which sort as the rows should
+
+        def least() -> int:
+            return -best[-1][0] if len(best) == top else 1
+
+        for matches in search(
+            self._files.shards, self._slots(pattern, ignore_case, words_only), least
+        ):
+            if top is not None and len(matches.counts) > top:
+                matches = matches.take(matches.counts >= np.partition(matches.counts, -top)[-top])
+            tokens, length = self._spelled(matches.ngrams.ravel()), matches.ngrams.shape[1]
+            ngrams = (" ".join(tokens[start:end]) for start, end in spans(len(tokens), length))
+            best += zip((-matches.counts).tolist(), ngrams, strict=True)
+            best = best if top is None else sorted(best)[:top]
+        if not best and all(map(is_token, exact := read_pattern(pattern, self.tokenizer))):
+            return [(" ".join(filter(None, exact)), 0, 0.0)]
+        words = self.totals.words
+        return [(ngram, -n, -1e6 * n / words if words else None) for n, ngram in sorted(best)]
+
+    @reads_map
+    def concordance(
+        self,
+        pattern: str,
+        top: int | None = 20,
+        *,
+        width: int = 8,
+        ignore_case: bool = False,
+        sample: int | None = None,
+        seed: int = 0,
+        sort: str | None = None,
+        where: str | Iterable[int] | None = None,
+        check: Callable[[], None] = lambda: None,
+    ) -> Concordance:
+        """A pattern's occurrences as they were written, with `width` tokens on either side.
+
+        Of more than `top`, a random few are shown, or with `sort` the first. `sample` draws that
+        many instead, and `sort` then orders those. `sort` names neighbours, as in "L1" or "R1,R2".
+        `where` is "file=GLOB", or the numbers of documents. A `top` of 0 or None is all.
+        `check` is called between pieces of the work, and may raise to stop it.
+        """
+        top = check_range("top", top or 0, 0, 1 << 60) or None
+        check_range("width", width, 0, 1 << 20)
+        check_range("seed", seed, 0)
+        if sample is not None:
+            top = check_range("sample", sample, 1, 1 << 60)
+        slots, opened = self._slots(pattern, ignore_case, words_only=False), self._files
+        neighbours = [] if sort is None else neighbours_named(sort, len(slots))
+
+        def least() -> int:
+            check()
+            return 1
+
+        ranges = (matches.ranges for matches in search(opened.shards, slots, least))
+        places = Places(opened, ranges, self._allowed(where), check)
+        pieces = [places.sample(top, seed)] if top and (sample or not sort) else places
+        starts = places.first(pieces, top, neighbours, self._ranks if sort else np.empty(0, int))
+        try:  # in the order of the text, so that each frame of it is unpacked once
+            found = {
+                s: self._occurrence(s, s + len(slots), width) for s in np.sort(starts).tolist()
+            }
+        finally:
+            opened.check_unchanged()
+        lines = Concordance(map(found.__getitem__, starts.tolist()))
+        lines.total, lines.documents = places.total, opened.documents.at_each(starts).tolist()
+        return lines
+
+    def _allowed(self, where: str | Iterable[int] | None) -> np.ndarray | None:
+        if where is None:
+            return None
+        flags = np.zeros(len(self._files.documents.first_tokens), bool)
+        chosen = (
+            self._files.documents.where(where)
+            if isinstance(where, str)
+            else np.fromiter(where, int)
+        )
+        if len(chosen) and not 0 <= chosen.min() <= chosen.max() < len(flags):
+            raise TallygramError(f"the index numbers its documents from 0 to {len(flags) - 1}")
+        flags[chosen] = True
+        return flags
+
+    @cached_property
+    def _ranks(self) -> I64:
+        return alphabetical_ranks(self._names.words)
+
+    def _slots(self, pattern: str, ignore_case: bool, words_only: bool) -> list[Slot]:
+        if not (places := read_pattern(pattern, self.tokenizer)):
+            raise TallygramError(f"{pattern!r} has no tokens")
+        return slots_of(places, self._vocabulary, ignore_case, words_only)
+
+    def _occurrence(self, start: int, end: int, width: int) -> Occurrence:
+        shards, documents, text = self._files.shards, self._files.documents, self._files.text
+        first, last = documents.extent(documents.at(start))
+        # Each token of the context may be a sentence of its own, with two markers.
+        left = shards.tokens(max(start - 3 * width, first), start)
+        right = shards.tokens(end, max(min(end + 3 * width, last), end))
+        left, match = left[left > START][-width:], shards.tokens(start, end)
+        right = right[right > START][:width]
+        if text is None:
+            return Occurrence(*self._place(start), *map(self._text, (left, match, right)))
+        # Markers have no entries. Each earlier sequence has two, and this one has one.
+        entry = start - 2 * shards.sequence_at(start) - int(match[0] != START) - len(left)
+        ids = np.concatenate([left, match[match > START], right]).tolist()
+        tokens = [self._names.words[word] for word in ids]
+        forms = restored(text.entries(entry, entry + len(ids)), tokens)
+        edges = 0, len(left), len(ids) - len(right), len(ids)
+        before, written, after = ("".join(forms[a:b]).strip() for a, b in pairwise(edges))
+        shown = [BOS * int(match[0] == START), written, EOS * int(match[-1] == END)]
+        return Occurrence(*self._place(start), before, " ".join(filter(None, shown)), after)
+
+    def _place(self, position: int) -> tuple[str, int | None, int]:
+        """The source, record and sentence."""
+        shards, documents = self._files.shards, self._files.documents
+        document = documents.at(position)
+        before = shards.sequence_at(documents.extent(document)[0])
+        return *documents.name(document), shards.sequence_at(position) - before + 1
+
+    def _spelled(self, ids: np.ndarray) -> list[str]:
+        return self._names.words.take(ids).tolist()
+
+    def _text(self, ids: I32) -> str:
+        return self.tokenizer.join([self._names.words[word] for word in ids.tolist()])
+
+    def overlap(
+        self,
+        texts: str | Iterable[str],
+        min_tokens: int = DEFAULT_MIN_TOKENS,
+        workers: int | None = None,
+    ) -> Overlap:
+        """The spans of `min_tokens` or more that one document, or many, share with the corpus."""
+        passages = from_texts(as_documents(texts), self.tokenizer)
+        parts = list(self._overlaps(passages, min_tokens, workers))
+        return Overlap(
+            [span for part in parts for span in part.spans],
+            sum(part.tokens for part in parts),
+            sum(part.copied for part in parts),
+        )
+
+    def overlap_files(
+        self,
+        inputs: PathLike | Iterable[PathLike],
+        min_tokens: int = DEFAULT_MIN_TOKENS,
+        workers: int | None = None,
+        **reading: Unpack[Reading],
+    ) -> Iterator[Overlap]:
+        """`overlap` on any input that `build` reads, a piece of it at a time."""
+        reader = Reader.of(self.tokenizer, **reading)
+        return self._overlaps(reader.read_all(as_paths(inputs)), min_tokens, workers)
+
+    def _overlaps(
+        self, passages: Iterable[Passage], min_tokens: int, workers: int | None
+    ) -> Iterator[Overlap]:
+        check_range("min-tokens", min_tokens, 1, MOST_TOKENS)
+        words, threads = len(self._names.words), worker_count(workers)
+        identify = partial(self._vocabulary.find, missing=words)
+        batches = read_batches(passages, self.tokenizer, identify, workers=threads)
+        return parallel_map(lambda batch: self._overlap(batch, min_tokens), batches, threads)
+
+    @reads_map
+    def _overlap(self, batch: Batch, min_tokens: int) -> Overlap:
+        shards, words = self._files.shards, len(self._names.words)
+
+        @cache  # repetitive text has the same span many times
+        def original(position: int, size: int) -> tuple[str, int | None, int, str]:
+            return *self._place(position), self._text(shards.tokens(position, position + size))
+
+        starts, ends = copied_stretches(shards, batch.ids, words, min_tokens)
+        sequences = batch.bounds.searchsorted(starts, "right") - 1
+        columns = sequences, starts - batch.bounds[sequences], ends - starts
+        rows = np.column_stack([*columns, *shards.find(batch.ids, starts, ends)]).tolist()
+        found = [
+            Span._make((*batch.place(sequence), start, size, count, *original(position, size)))
+            for sequence, start, size, count, position in rows
+        ]
+        return Overlap(found, len(batch.ids) - 2 * (len(batch.bounds) - 1), covered(starts, ends))
+
+    def model(self, smoothing: str = INTERPOLATED, order: int | None = None) -> Model:
+        """The index as a language model. With `mle`, only the longest matching context counts."""
+        predictor: Predictor = IndexModel(self._files, smoothing)
+        if order is not None:
+            check_range("order", order, 1)
+            predictor = predictor.at_order(min(order, predictor.order))
+        return Model(
+            predictor, self.path, partial(load, self.path, smoothing=smoothing, order=order)
+        )
+
+    def info(self) -> dict[str, Any]:
+        manifest = self._manifest
+        return {
+            "kind": "index",
+            "path": self.path,
+            **self.tokenizer.described(),
+            **vars(self.totals),
+            "vocabulary": len(self._names.words),
+            "longest_sentence": manifest.longest - 2,
+            "source_files": len(self._names.sources.names),
+            "shards": len(manifest.shards),
+            "bytes": sum(file.bytes for file in manifest.files),
+        }
+
+    @property
+    def fingerprint(self) -> list[int]:
+        """The same for copies of one index, wherever they lie."""
+        return [file.crc32 for file in self._manifest.files]
+
+    def verify(self) -> None:
+        """Read every byte, and raise an error if any is damaged."""
+        for file in self._manifest.files:
+            file.mapped(self.path).check_content(afresh=True)
+
+    def close(self) -> None:
+        """The file is unmapped once its models, and calls under way, have let go of it."""
+        self._opened = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Index, (self.path,)
+
+    def __repr__(self) -> str:
+        held = f"{self.totals.words:,} words, tokenizer {self.tokenizer}"
+        return f"<Index {self.path}: {'closed' if self._opened is None else held}>"
+
+
+def build(
+    inputs: PathLike | Iterable[PathLike], output: PathLike, **options: Unpack[IndexOptions]
+) -> Index:
+    """Index any input that `tallygram.count` reads, with the same tokens."""
+    from tallygram.text_index.writer import write_index
+
+    check_keywords(IndexOptions, options)
+    resources, paths = Resources.of(**only(Working, options)), as_paths(inputs)
+    reader = Reader.of(Tokenizer.named(**only(Tokenizing, options)), **only(Reading, options))
+    check_local(folder := absolute(output), "an index")
+    check = partial(check_new_folder, folder, resources.force, "an index", is_index, INDEX_FILES)
+    sources = (source for source in reader.walk(paths) if os.path.dirname(source.path) != folder)
+    with sole_writer(folder):
+        with new_folder(folder, check) as staging:
+            passages = coalesced(reader.read_each(map(Extent, sources)))
+            skips = options.get("skip_markers", False)
+            write_index(staging, passages, reader.tokenizer, skips, resources)
+        return Index(folder)
+
+
+def open(path: PathLike) -> Index:
+    """Open an index for reading."""
+    return Index(path)
+
+
+def verify(path: PathLike) -> None:
+    Index(path).verify()
+
+
+def load(path: PathLike, **options: Any) -> Model:
+    """An index as a model, with the options of `Index.model`."""
+    for option in sorted(options.keys() - {"smoothing", "order"}):
+        raise TallygramError(f"--{option} does not apply to an index, only --smoothing and --order")
+    return Index(path).model(**options)

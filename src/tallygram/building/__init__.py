@@ -1,0 +1,1 @@
+"""Makes a model's levels from counts, an ARPA file or other models, and writes them."""

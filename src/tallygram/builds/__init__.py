@@ -1,1 +1,0 @@
-"""Makes a model's file from counts, from an ARPA file or from other models."""

@@ -1,0 +1,1 @@
+"""Long arrays that outgrow memory, and the packing of numbers into bits."""

@@ -1,0 +1,1 @@
+"""A small recurrent network, to set beside the n-gram models."""

@@ -1,0 +1,1 @@
+"""Reads and writes files, folders and object stores, whole and checked."""

@@ -1,0 +1,1 @@
+"""Compiles annotated functions with numba, and keeps their machine code between runs."""

@@ -1,1 +1,0 @@
-"""Counts or other models in, the scored levels of a new model out."""

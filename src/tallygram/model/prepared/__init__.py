@@ -1,1 +1,0 @@
-"""The prepared file of a store: the model's trie, with counts as its values."""

@@ -1,0 +1,142 @@
+"""The keywords of the public calls, in the groups that travel together.
+
+Each has the name of a command's option. What is not given has its default where it is used.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any, TypedDict, TypeVar
+
+PathLike = str | os.PathLike[str]
+_Group = TypeVar("_Group")
+
+
+def only(group: Callable[..., _Group], options: Mapping[str, Any]) -> _Group:
+    return group(**{name: options[name] for name in options.keys() & group.__annotations__})
+
+
+def check_keywords(group: type, options: Mapping[str, Any]) -> None:
+    for name in options.keys() - group.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+
+
+class Working(TypedDict, total=False):
+    """Of every call that writes a large file."""
+
+    force: bool
+    memory: int | str | None
+    workers: int | None
+    temp: PathLike | None
+    progress: bool
+
+
+class Running(Working, total=False):
+    """Of a job that may run on a cluster."""
+
+    scheduler: str | None
+    executor: Executor | None
+
+
+class RowReading(TypedDict, total=False):
+    input_format: str | None
+    text_column: str | None
+    encoding: str
+    encoding_errors: str
+
+
+class Reading(RowReading, total=False):
+    include: str | Iterable[str]
+    exclude: str | Iterable[str]
+
+
+class DatedReading(Reading, total=False):
+    year_column: str | None
+    year_pattern: str | None
+
+
+class Tokenizing(TypedDict, total=False):
+    tokenizer: str | None
+    split: str | None
+    lowercase: bool | None
+    language: str | None
+    layer: str | None
+
+
+class Grouping(TypedDict, total=False):
+    by_document: bool
+    metadata: PathLike | None
+    metadata_columns: str | Iterable[str] | None
+    by: str | Iterable[str] | None
+
+
+class CountOptions(Tokenizing, DatedReading, Grouping, Running, total=False):
+    order: int | None
+    min_count: int
+    skip_markers: bool
+    index: bool
+    append: bool
+
+
+class IndexOptions(Tokenizing, Reading, total=False):
+    skip_markers: bool
+    force: bool
+    memory: int | str | None
+    workers: int | None
+    progress: bool
+
+
+class Estimating(TypedDict, total=False):
+    smoothing: str
+    alpha: float
+    discount_fallback: str | Sequence[float]
+    order: int | None
+    prune: str | Sequence[int]
+    vocabulary: PathLike | Iterable[str] | None
+    closed_vocabulary: PathLike | Iterable[str] | int | None
+    eos: bool
+    vocab_pad: int
+    interpolate_unigrams: bool
+    tune: PathLike | None
+    years: str | tuple[int, int] | None
+    where: str | None
+
+
+class Writing(Working, total=False):
+    """Of every call that writes a model."""
+
+    quantize: int | None
+    trie: bool
+    drop_tokenizer: bool
+
+
+class Pruning(Writing, total=False):
+    max_size: int | str | None
+    max_ngrams: int | None
+    prune_entropy: float | None
+
+
+class BuildOptions(Estimating, Tokenizing, Pruning, total=False):
+    encoding: str
+    form: Any  # for KenLM's commands, whose flags choose the format whatever the output's name
+
+
+class Choosing(TypedDict, total=False):
+    """Which documents `filter` keeps, and what it adds to them."""
+
+    max_perplexity: float | None
+    min_perplexity: float | None
+    max_difference: float | None
+    keep: str | float | None
+    buckets: int | None
+    min_tokens: int | None
+    drop_overlap: bool
+    column: str
+
+
+class FilterOptions(Choosing, Reading, total=False):
+    workers: int | None
+    scheduler: str | None
+    executor: Executor | None
+    force: bool
+    progress: bool

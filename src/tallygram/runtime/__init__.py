@@ -1,1 +1,0 @@
-"""What every stage needs and none is about: kernels, files, budgets, tasks, progress."""

@@ -1,0 +1,23 @@
+-- What every catalogue starts with. The names in braces are filled in by database.py.
+SET parquet_metadata_cache = true;
+SET GLOBAL late_materialization_max_rows = 0;  -- it would decode a row group twice
+CREATE SCHEMA padded;
+CREATE MACRO is_word(token) AS
+    token NOT IN ('<s>', '</s>') AND regexp_matches(token, '{word_pattern}');
+-- A place that opens with a space is a `patterns.Choice`.
+CREATE MACRO fits(token, place, ignore_case := false) AS CASE
+    WHEN starts_with(place, ' ') THEN
+        (ignore_case OR token >= split_part(place, ' ', 2))
+        AND (ignore_case OR token <= split_part(place, ' ', 3))
+        AND regexp_full_match(
+            token, CASE WHEN ignore_case THEN '(?i)' ELSE '' END || split_part(place, ' ', 5)
+        )
+        AND (token NOT IN ('<s>', '</s>') OR contains(split_part(place, ' ', 4), token))
+    WHEN ignore_case THEN lower(token) = lower(place)
+    ELSE token = place END;
+CREATE MACRO unless(fault, files) AS CASE WHEN fault = '' THEN files ELSE error(fault) END;
+CREATE MACRO is_chosen(part, chosen) AS chosen IS NULL OR part IN (SELECT unnest(chosen));
+CREATE MACRO wildcards(n) AS list_resize([]::VARCHAR[], n);
+CREATE MACRO g2(observed, expected) AS
+    CASE WHEN observed > 0 AND expected > 0 THEN 2 * ln(observed / expected) * observed
+    ELSE 0 END;

@@ -1,0 +1,161 @@
+"""Writes the statements that make a store's views and macros."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tallygram.store.manifest import Manifest
+from tallygram.store.parts import TOTALS, YEARS, Scheme
+from tallygram.store.tables import word_columns
+
+_PART_MACROS = Path(__file__).with_name("part_macros.sql").read_text("utf-8")
+_SUMMED = {"total": "sum", "grouping": "GROUP BY ngram", "no_range": "0"}
+_AS_STORED = {"total": "", "grouping": "", "no_range": "NULL"}
+_YEARS_AS_PARTS = """
+    SELECT year AS part, year, total AS words, volumes AS documents
+    FROM (SELECT unnest(range({first:d}, {last:d} + 1))::INTEGER AS year)
+    LEFT JOIN {schema}.totals_by_year(1) USING (year)
+    LEFT JOIN (FROM {schema}.year_totals WHERE n = 1) USING (year)
+"""
+_YEARS_OF_PARTS = """
+    SELECT {words}, year::INTEGER AS year, sum(count)::BIGINT AS count,
+        sum(found.documents)::BIGINT AS volumes
+    FROM ({rows}) AS found JOIN (SELECT part, year FROM {schema}.parts) USING (part)
+    WHERE year IS NOT NULL GROUP BY ALL
+"""
+_YEAR_TOTALS = """
+    CREATE TABLE {schema}.year_totals AS
+    SELECT line[1]::INTEGER AS n, line[2]::INTEGER AS year, line[3] AS count, line[4] AS volumes
+    FROM unnest('{lines}'::BIGINT[][]) AS lines(line)
+"""
+_GOOGLES_TOTALS = """
+    SELECT year, count AS total FROM {schema}.year_totals
+    WHERE n = (SELECT coalesce(max(n) FILTER (n = length), min(n)) FROM {schema}.year_totals)
+"""
+_STORED_WORDS = """
+    SELECT line[1]::INTEGER AS year, line[2] AS total FROM unnest('{lines}'::BIGINT[][]) AS t(line)
+"""
+# For a store that does not list them. Its tokens are from before any cut, which drops few signs.
+_WORDS_BY_YEAR = """
+    SELECT year, sum(count)::BIGINT AS total FROM (
+        SELECT year, count FROM {schema}.year_totals WHERE n = 1
+        UNION ALL SELECT year, -count FROM padded.{schema}_every_year1
+        WHERE NOT is_word(w1) AND w1 NOT IN ('<s>', '</s>')
+    ) GROUP BY year
+"""
+
+
+def catalogue(manifest: Manifest, schema: str, scan: Callable[[str], str]) -> Iterator[str]:
+    """`scan` gives the SQL that reads a table."""
+    yield f"CREATE SCHEMA IF NOT EXISTS {schema}"
+    for name in dict.fromkeys(file.table for file in manifest.files):
+        yield f"CREATE VIEW {schema}.{name} AS {scan(name)}"
+    totals = ", ".join(f"{n:d}::BIGINT AS {name}" for name, n in vars(manifest.totals).items())
+    yield f"CREATE VIEW {schema}.totals AS SELECT {totals}"
+    every_order = " UNION ALL ".join(
+        f"SELECT {_ngram_columns(order)}, count FROM {schema}.ngrams{order}"
+        for order in manifest.orders
+    )
+    yield f"CREATE VIEW {schema}.ngrams AS {every_order}"
+    pairs = " UNION ALL ".join(
+        f"SELECT w1, w{order} AS w2, {order - 1} AS distance, count FROM {schema}.ngrams{order}"
+        for order in manifest.orders[manifest.orders[0] == 1 :]
+    )
+    if pairs:
+        yield f"CREATE MACRO {schema}.word_pairs() AS TABLE {pairs}"
+    if manifest.years:
+        yield from _year_totals(manifest, schema, scan)
+    yield f"CREATE VIEW {schema}.parts AS {_parts(manifest, schema)}"
+    yield from _macros(manifest, schema)
+
+
+def _year_totals(manifest: Manifest, schema: str, scan: Callable[[str], str]) -> Iterator[str]:
+    yield _YEAR_TOTALS.format(schema=schema, lines=manifest.year_totals)
+    if manifest.year_words:
+        totals = _STORED_WORDS.format(lines=manifest.year_words)
+    elif manifest.google:
+        totals = _GOOGLES_TOTALS.format(schema=schema)
+    else:  # a cursor's own years1 may lack some of the files
+        totals = _WORDS_BY_YEAR.format(schema=schema)
+        yield f"CREATE VIEW padded.{schema}_every_year1 AS {scan('years1')}"
+    yield f"CREATE MACRO {schema}.totals_by_year(length) AS TABLE {totals}"
+
+
+def _parts(manifest: Manifest, schema: str) -> str:
+    if (scheme := manifest.scheme).is_listed:
+        return f"SELECT {', '.join([*_as_parts(scheme), '*'])} FROM {schema}.{scheme.parts}"
+    if manifest.years:
+        return _YEARS_AS_PARTS.format(
+            schema=schema, first=manifest.years[0], last=manifest.years[1]
+        )
+    return f"SELECT 0 AS part, words, documents, NULL::INTEGER AS year FROM {schema}.totals"
+
+
+def _as_parts(scheme: Scheme) -> list[str]:
+    """What gives any scheme's table the columns `part` and `documents`, where it lacks them."""
+    documents = scheme.documents or ("1::BIGINT" if scheme.parts else "NULL::BIGINT")
+    named = {"part": scheme.key or "0", "documents": documents}
+    return [f"{value} AS {name}" for name, value in named.items() if value != name]
+
+
+def _macros(manifest: Manifest, schema: str) -> Iterator[str]:
+    scheme = manifest.scheme
+    tables = dict.fromkeys([TOTALS.table, *[YEARS.table] * bool(manifest.years), scheme.table])
+    # Never below the n-gram's total. A condition on it is tested as the file is read.
+    at_most = "total" if scheme.is_listed else "1::BIGINT << 62" if scheme.parts else "count"
+    part_columns = ", ".join([*_as_parts(scheme), f"{at_most} AS at_most"])
+    # Left bare in the main schema, so that a cursor's own narrower views stand in.
+    inside = "" if schema == "main" else f"{schema}."
+    for order in manifest.orders:
+        if manifest.years and scheme.is_listed:
+            rows = f"SELECT *, {part_columns} FROM {inside}{scheme.table}{order}"
+            words = ", ".join(word_columns(order))
+            years = _YEARS_OF_PARTS.format(words=words, rows=rows, schema=schema)
+            yield f"CREATE VIEW {schema}.years{order} AS {years}"
+        for table in tables:
+            view = _padded(f"{inside}{table}{order}", order, manifest.order)
+            yield f"CREATE VIEW padded.{schema}_{table}{order} AS {view}"
+    yield from (_matching(schema, table, manifest.order) for table in tables)
+    yield _PART_MACROS.format(
+        schema=schema,
+        finest=_macro_name(scheme.table),
+        part_columns=part_columns,
+        words=manifest.totals.words,
+        **(_SUMMED if scheme.parts else _AS_STORED),
+    )
+
+
+def _ngram_columns(order: int) -> str:
+    words = word_columns(order)
+    ngram, prefix = (" || ' ' || ".join(part) or "''" for part in (words, words[:-1]))
+    return f"{order} AS n, {ngram} AS ngram, {prefix} AS prefix, {words[-1]} AS word"
+
+
+def _padded(source: str, order: int, longest: int) -> str:
+    """Every order gets the same columns, so that one macro can filter any of them."""
+    words = ", ".join(word_columns(order))
+    padding = "".join(f", NULL::VARCHAR AS {name}" for name in word_columns(longest)[order:])
+    columns = f"{_ngram_columns(order)}, [{words}] AS tokens, *, w1 AS first_word"
+    return f"SELECT {columns}{padding} FROM {source}"
+
+
+def _macro_name(table: str) -> str:
+    return "matching" if table == "ngrams" else f"matching_{table}"
+
+
+def _matching(schema: str, table: str, longest: int) -> str:
+    """A macro for the rows that match a list of tokens, in which NULL is a wildcard.
+
+    DuckDB folds its conditions to plain comparisons, and so skips row groups.
+    """
+    conditions = " AND ".join(
+        f"""CASE WHEN len(pattern) < {index} THEN true
+            WHEN pattern[{index}] IS NULL THEN NOT words_only OR is_word({word})
+            ELSE fits({word}, pattern[{index}], ignore_case := ignore_case) END"""
+        for index, word in enumerate(word_columns(longest), 1)
+    )
+    name = _macro_name(table)
+    return f"""
+        CREATE MACRO {schema}.{name}(pattern, words_only := false, ignore_case := false) AS TABLE
+        SELECT * EXCLUDE ({", ".join(word_columns(longest))})
+        FROM query_table('padded.{schema}_{table}' || len(pattern)) WHERE {conditions}
+    """

@@ -1,0 +1,63 @@
+"""Reads named columns of a Parquet file, in batches of bounded size."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from tallygram.errors import TallygramError
+from tallygram.files.paths import as_damage, display_name
+from tallygram.libraries import pa, pq
+from tallygram.text.inputs import utf8
+from tallygram.text.inputs.records import Records, field, field_names, find_columns
+from tallygram.text.inputs.utf8 import Encoding, Origin
+
+_as_damaged_parquet = partial(
+    as_damage, errors=(pa.ArrowException, OSError), fault="is not Parquet, or is cut off or damaged"
+)
+
+
+def open_parquet(file: Any, name: str) -> Any:
+    with _as_damaged_parquet(name):
+        return pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+
+
+def parquet_batches(
+    parquet: Any, name: str, columns: Sequence[str] | None, groups: range | None = None
+) -> Iterator[tuple[Any, Origin]]:
+    groups = range(parquet.num_row_groups) if groups is None else groups
+    before = sum(parquet.metadata.row_group(group).num_rows for group in range(groups.start))
+    origin = Origin(name, before + 1, "row")
+    with _as_damaged_parquet(name):
+        for group in groups:
+            described = parquet.metadata.row_group(group)
+            row_bytes = max(described.total_byte_size // max(described.num_rows, 1), 64)
+            rows = max(4 * utf8.BLOCK_BYTES // row_bytes, 1)
+            for batch in parquet.iter_batches(rows, [group], columns, use_threads=False):
+                yield batch, origin
+                origin = origin.after(len(batch))
+
+
+def read_parquet(
+    file: Any, name: str, wanted: Sequence[str], encoding: Encoding, groups: range | None
+) -> Iterator[Records]:
+    parquet = open_parquet(file, name)
+    names = find_columns(wanted, field_names(parquet.schema_arrow), name)
+    for batch, origin in parquet_batches(parquet, name, [*dict.fromkeys(names)], groups):
+        texts = text_column(field(batch, names[0]), names[0], origin, encoding)
+        yield Records([texts, *(field(batch, other) for other in names[1:])], origin)
+
+
+def text_column(column: Any, name: str, origin: Origin, encoding: Encoding) -> Any:
+    """Parquet does not promise valid UTF-8, even in a string column."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not any(word in str(kind).split("<")[0] for word in ("string", "binary", "null")):
+        raise TallygramError(f"{display_name(origin.name)}: {name!r} holds {kind}, not text")
+    column = column.cast(kind).cast(pa.large_binary())
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        values = [
+            value and encoding.checked(value, origin.after(row))
+            for row, value in enumerate(column.to_pylist())
+        ]
+        return pa.array(values, pa.large_binary()).cast(pa.large_string())
