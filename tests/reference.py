@@ -134,12 +134,16 @@ def cut_kneser_ney(listed, order, tokens=0, weight=1):
         own_lower = probability(word, history[1:]) if history else 1 / len(family)
         if not family:
             return own_lower
-        reserved, left = weight * lacks.get(history, 0), 1 - sum(lower.values())
+        reserved, left = (
+            weight * lacks.get(history, 0),
+            1 - sum(lower[w] for w in family if (*history, w) in listed),
+        )
         total = sum(family.values()) + reserved
         spared = sum(discount[min(a, 3)] for a in family.values())
         spared, reserved = (spared + reserved, 0) if left < 1e-3 else (spared, reserved / left)
         if word in family:
-            return (family[word] - discount[min(family[word], 3)] + spared * own_lower) / total
+            share = spared + reserved * ((*history, word) not in listed)
+            return (family[word] - discount[min(family[word], 3)] + share * own_lower) / total
         return (spared + reserved) * own_lower / total
 
     return probability, set(children[()])

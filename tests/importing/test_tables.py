@@ -59,7 +59,7 @@ def test_a_bare_quote_stays_a_token(rows, header):
         ('" Yes "\t1\n', '" Yes "'),
         ('"Yes"\t1\n', '"Yes"'),
         ('"# Yes"\t1\n', "# Yes"),
-        ('"Yes , no"\t1\n', "Yes , no"),
+        ('"Yes,"\t1\n', '"Yes,"'),
         ('"\\"Yes\\""\t1\n', '"Yes"'),
         ('"""Yes"""\t1\n', '"Yes"'),
     ],
@@ -116,6 +116,9 @@ def test_layouts(text, columns):
 
 def test_text_that_looks_like_something_else():
     assert imported("10 years,5\n2 men,3\n") == {("10", "years"): 5, ("2", "men"): 3}
+    assert imported("yes , 5\nno , 3\n") == {("yes", ","): 5, ("no", ","): 3}
+    assert imported("5 1,000\n7 2,000\n") == {("1,000",): 5, ("2,000",): 7}
+    assert ("[0]",) in imported("".join(f"[{n}]\t1\n" for n in range(300)))
     assert imported("[CLS],5\n[SEP],3\n") == {("[CLS]",): 5, ("[SEP]",): 3}
     assert imported('{"ngram":"2020-01-01","count":5}\n') == {("2020-01-01",): 5}
     assert imported("text , count\t5\n") == {("text", ",", "count"): 5}
@@ -127,6 +130,9 @@ def test_text_that_looks_like_something_else():
         ("a,b,3\n", {}, "--ngram-column 1,2 --count-column 3"),
         ("g,x,n\na,1,3\n", {"ngram_column": "h", "count_column": "n"}, "has 'g', 'x', 'n'"),
         ('{"ngram":"a","count":Infinity}\n', {}, "line 1.*inf"),
+        ("a 1,234\nb 2,345\n", {}, "may be within a count"),
+        ("1,234 a\n", {}, "may be within a count"),
+        ("a\t1,234\nb\t5\n", {"ngram_column": 1, "count_column": 2}, "line 1"),
         ("0,1\na,3\n", {}, "pandas"),
         ("a,3\n,,4\n", {}, "line 2: 3 fields"),
         ('a,3\n"b,4\n', {}, "line 2: a quoted cell"),

@@ -135,12 +135,21 @@ def test_candidates(toy_model):
         toy_model.fill("Let * go", candidates="it,zebra")
 
 
+def test_an_unknown_candidate_is_one_word_of_the_many_that_a_cut_left_out():
+    rare = as_text(["Let", f"w{n}", "go"] for n in range(99))
+    model = tallygram.count_texts([TOY + rare], order=2, min_count=2).build()
+    assert model.score("Let zebra go") > model.score("Let it go")
+    assert [row.word for row in model.fill("Let * go", candidates="zebra,it")] == ["it", "zebra"]
+
+
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
         ("Let it go", {}, "one \\* for the blank, and has 0"),
         ("* it *", {}, "has 2"),
         ("Let i* go", {}, "--starts-with"),
+        ("Let *'s go", {}, "a whole token"),
+        ("Let *", {"candidates": "it,<s>"}, "sentence marker"),
         (None, {}, "must be a str"),
         ("Let *", {"top": -1}, "top must be"),
         ("Let *", {"candidates": ""}, "at least one"),

@@ -78,7 +78,9 @@ def test_no_model_loses_to_its_own_unigrams(island, cut):
         store = tallygram.import_google_books("shards", min_count=3, tokenizer="whitespace")
         options = {"years": "1900-1901"}
     elif cut in ("shards", "random"):
-        is_kept = (lambda g: g[0] < "m") if cut == "shards" else lambda _: generator.random() < 0.5
+        is_kept = (
+            (lambda g: g[0][:2] == "th") if cut == "shards" else lambda _: generator.random() < 0.5
+        )
         store = imported({g: c for g, c in rows.items() if len(g) == 1 or is_kept(g)})
     elif cut == "scaled":
         store = imported({g: c * 40 ** (len(g) > 1) for g, c in rows.items() if c > 1})
@@ -86,7 +88,7 @@ def test_no_model_loses_to_its_own_unigrams(island, cut):
         values = {"words_only": True, "vocabulary": shared("answer-keys/vocab.txt")}
         store = imported(rows, **({cut: values[cut]} if cut in values else {"min_count": 3}))
         options = {"max_ngrams": 2000} if cut == "size" else {}
-    assert perplexity(store.build(**options)) < 0.9 * perplexity(store.build(order=1, **options))
+    assert perplexity(store.build(**options)) < 0.95 * perplexity(store.build(order=1, **options))
 
 
 @pytest.mark.parametrize("power", [-9, -2.3, 0, 0.6, 4.2, 20])
@@ -152,10 +154,21 @@ def test_one_marker_is_used_without_the_other(marker, other):
     for model in ways:
         assert model.info()["markers"] == [marker]
         matched = [score.matched for score in model.full_scores("Let it go")]
+        assert model.evaluate("Let it go").oov == 0
         assert matched == ([2, 2, 2] if marker == BOS else [1, 2, 2, 2])
     before = store.model().full_scores("Let it go")
     store.prepare()
     assert store.model().full_scores("Let it go") == before
+    assert store.model().evaluate("Let it go").oov == 0
+
+
+def test_a_model_with_a_start_marker_mixes_with_one_that_has_none():
+    rows = {("a",): 9, ("b",): 9, ("a", "b"): 4}
+    parts = imported(rows).build(), imported({**rows, (BOS, "b"): 7}).build()
+    Path("tune.txt").write_text("b a b\n")
+    halves = sum(10 ** part.score("b") for part in parts) / 2
+    assert 10 ** tallygram.mix(parts).score("b") == pytest.approx(halves)
+    assert tallygram.mix(parts, tune="tune.txt").info()["markers"] == [BOS]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Back-off models in, with weights or text to fit them to; one back-off model out."""
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -39,12 +40,14 @@ def mixed(
 def _mixable(models: list[tuple[str, Predictor]]) -> list[CompiledModel]:
     if len(models) < 2:
         raise TallygramError("mixing needs two models or more")
-    parts, first = [], models[0][1]
+    parts = []
     for name, part in models:
         if not isinstance(part, CompiledModel) or not described(part.smoothing).has_arpa_form:
             raise TallygramError(f"{name} is {part.smoothing}; only models with an ARPA form mix")
-        check_mixable(name, part, first)
-        parts.append(part)
+        # After <s>, a model that does not use it gives what it does after nothing.
+        parts.append(part := copy.copy(part))
+        part.uses_bos = any(each.uses_bos for _, each in models)
+        check_mixable(name, part, parts[0])
     return parts
 
 

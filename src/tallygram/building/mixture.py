@@ -157,7 +157,8 @@ def check_mixable(name: str, part: Predictor, first: Predictor) -> None:
         )
     if (part.uses_bos, part.uses_eos) != (first.uses_bos, first.uses_eos):
         raise TallygramError(
-            f"{name} uses other sentence markers than the first model; build both with <s> and </s>"
+            f"{name} uses other sentence markers than the first model; build both with <s> and "
+            "</s>, or both with --no-eos"
         )
 
 

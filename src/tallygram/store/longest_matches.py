@@ -39,7 +39,7 @@ def score_matches(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log10 at each place of `ids`, and whether its word is unknown."""
     log10, unknown = np.empty(len(ids), np.float32), np.empty(len(ids), np.bool_)
-    history, bos, unk = 0, scoring.markers[0, 0], scoring.markers[2, 0]
+    history, (bos, eos, unk) = 0, scoring.markers[:, 0]
     for place in range(len(ids)):
         word, length, count = ids[place], found.lengths[place], found.counts[place]
         score = 0.0
@@ -49,6 +49,7 @@ def score_matches(
             score = np.log10(max(count, scoring.least) / scoring.total)
         if word != STOP and length <= history:
             score += (history + 1 - length) * scoring.charge
-        log10[place], unknown[place] = score, word == unk or (length == 1 and count == 0)
+        is_unseen = length == 1 and count == 0 and word not in (bos, eos)
+        log10[place], unknown[place] = score, word == unk or is_unseen
         history = 0 if word == STOP else min(history + 1, scoring.top - 1)
     return log10, unknown

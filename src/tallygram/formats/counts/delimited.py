@@ -23,7 +23,7 @@ from tallygram.text.strings import Strings, as_numpy
 # A list of tokens as Python, JSON or DuckDB writes it into a cell.
 LIST = r"[\[(]\S.*[\])]"
 _TOKENS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""").findall
-_SURE_LISTS = 100
+_HAS_THOUSANDS = re.compile(r"(?:.* )?\d{1,3}(?:,\d{3})+\s*|\d{1,3}(?:,\d{3})+ .*").fullmatch
 _IS_EMPTY = re.compile(r"(?:sep=)?[\s,;|]*").fullmatch
 _BESIDE_COUNT = re.compile(r'([\t,;|])[ "]*\d[\d.eE+]*[ ",;|]*$|^[ "]*\d+[ "]*([\t,;|])').search
 
@@ -83,6 +83,11 @@ def _layout(sample: str, origin: Origin, columns: Columns) -> _Layout:
     plain = Unquoter(origin.name, delimiter.encode()).plain(line.encode(), origin)
     cells = plain.decode().split("\t")
     cells = cells[:2] if not any(columns) and not any(cells[2:]) else cells
+    if delimiter == "," and all(map(_HAS_THOUSANDS, sample.strip().split("\n", 99)[:99])):
+        raise TallygramError(
+            f"{origin}: the comma in {line[:80]!r} may be within a count; write counts without "
+            "one, or put the header ngram,count above"
+        )
     if cells == ["0", "1"]:
         raise TallygramError(
             f"{origin}: 0 and 1 may be pandas's names for the columns; "
@@ -93,7 +98,7 @@ def _layout(sample: str, origin: Origin, columns: Columns) -> _Layout:
             Header(cells, delimiter, above), False, [0, 1] if is_count(cells[1]) else [1, 0]
         )
     places = columns.required(cells, origin.name)
-    has_names = not is_count(cells[places[-1]])
+    has_names = re.match(r"\s*[^-+\d\s]", cells[places[-1]]) is not None
     return _Layout(Header(cells, delimiter, above + has_names), has_names, places)
 
 
@@ -117,11 +122,11 @@ def _cells(block: bytes, header: Header, places: list[int], origin: Origin) -> l
 
 
 def _are_lists(words: list[Any]) -> bool:
-    """A few cells such as [CLS] are tokens."""
+    """Cells such as [CLS] are tokens, unless some show that they are lists."""
     cells = Strings.of_arrow(words[0])
     if len(words) > 1 or not cells.slice(0, min(len(cells), 9)).matching(f"^{LIST}$").any():
         return False
-    is_sure = len(cells) > _SURE_LISTS or cells.matching(r"""^.['"]|\S, |\S,['"]""").any()
+    is_sure = cells.matching(r"""^.['"]|\S, |\S,['"]""").any()
     return bool(is_sure and cells.matching(rf"^(?:{LIST}|\s*)$").all())
 
 

@@ -33,7 +33,7 @@ _SAMPLED_FILES = 20
 _HEAD_BYTES = 4096
 _COUNT_LAST = re.compile(rb"[^\t]+[\t ]-?[\d.]+(?:[eE]\+?\d+)?\s*").fullmatch
 _COUNT_FIRST = re.compile(rb" *\d+(?: .*|\t[^\t]*)?\s*").fullmatch
-_COUNT_AFTER_COMMA = re.compile(rb"\S[^\t]*[,;|] ?\d+\s*").fullmatch
+_COUNT_AFTER_COMMA = re.compile(rb"(?! )[^\t]*[^ ](?!(?<=\d),\d{3}\b)[,;|] ?\d+\s*").fullmatch
 _NO_COUNT_FIRST = re.compile(rb"(?m)^(?! *\d+(?:[ \t]|$)|[ \t]*$).+").search
 _HAS_LIST = re.compile(rf'"?{LIST}"?\t'.encode()).match
 _IS_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^\n]*"\s*:').match

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
-from tallygram.errors import TallygramError
+from tallygram.errors import TallygramError, warn
+from tallygram.files.paths import display_name
 from tallygram.text.inputs.utf8 import Origin
 
 _SPARKS_NAME = re.compile(r"part-\d+-[\w-]+-c\d+\.[^\\/]*$").search
@@ -33,7 +34,7 @@ class Unquoter:
     """For the blocks of one file, in order. A line break within a cell becomes a CR."""
 
     def __init__(self, name: str, delimiter: bytes = b"\t", is_quoted: bool = False) -> None:
-        self._delimiter = delimiter
+        self._name, self._delimiter = name, delimiter
         self._styles = [_BACKSLASHED, _DOUBLED] if _SPARKS_NAME(name) else [_DOUBLED, _BACKSLASHED]
         self._is_quoted = is_quoted or delimiter != b"\t"
         self.is_literal = False
@@ -73,6 +74,11 @@ class Unquoter:
         if any(b'"' in cell for cell in cells):
             self._styles, self._is_quoted = [style], True
         elif not self._is_quoted and not _have_cause(cells, b"".join(rest)):
+            if all(b"," in cell for cell in cells) and b"," not in b"".join(rest):
+                warn(
+                    f"the quotes in {display_name(self._name)} were kept as text; if a spreadsheet "
+                    "put them round the cells with commas, save the file as CSV"
+                )
             return block
         pieces[::2] = [piece.replace(self._delimiter, b"\t") for piece in rest]
         pieces[1::2] = [style.unescaped(cell).replace(b"\n", b"\r") for cell in cells]
@@ -82,11 +88,9 @@ class Unquoter:
 def _have_cause(cells: list[bytes], rest: bytes) -> bool:
     """Whether a program would have quoted just these cells, which hold no quote themselves.
 
-    R quotes all text, Excel what has a comma, and DuckDB and Spark what could pass for a comment.
+    R quotes all text, and DuckDB and Spark what could pass for a comment.
     """
-    causes = b"#" if b"," in rest else b"#,"
-    is_all_text = not re.search(rb"[^-+.\deE\s]", rest)
-    return is_all_text or all(any(cause in cell for cause in causes) for cell in cells)
+    return not re.search(rb"[^-+.\deE\s]", rest) or all(b"#" in cell for cell in cells)
 
 
 @cache

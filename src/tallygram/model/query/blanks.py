@@ -8,6 +8,7 @@ others are scored one by one.
 import csv
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ from tallygram.text.tokenizers.tokenizer import Tokenizer
 from tallygram.text.vocabulary import BOS, EOS, UNK
 
 _BLANK = re.compile(r"(?<!\\)\*")
-_STAND_IN = "x"
+_STAND_IN = "able"  # with a vowel first, as elision needs
 _TOKENS_AT_ONCE = 1 << 18
 
 
@@ -54,29 +55,26 @@ class Blank(NamedTuple):
                 "write any other star as \\*"
             )
         before, after = sides
-        if tokenizer.name == "chars" or tokenizer.definition:
-            return cls(before, after, bos, eos)
-        if any(
-            letter.isalnum() and len(tokenizer.tokenize(letter + _STAND_IN)) == 1
-            for letter in (before[-1:], after[:1])
-        ):
-            raise TallygramError(
-                "the blank stands for a whole word, so put spaces round the *; "
-                "--starts-with gives the word's beginning"
-            )
-        return cls(
-            before + " " * tokenizer.is_literal, " " * tokenizer.is_literal + after, bos, eos
-        )
+        if tokenizer.is_literal:  # it would take punctuation for part of the word
+            before += " " * (not before[-1:].isalnum())
+            after = " " * (not after[:1].isalnum()) + after
+        return cls(before, after, bos, eos)
 
     def gap(self, tokenizer: Tokenizer) -> Gap:
         """Each side is cut as it would be beside a word."""
-        opening = tokenizer.tokenize(self.before + _STAND_IN)
-        whole = tokenizer.tokenize(self.before + _STAND_IN + self.after)
+        word = _STAND_IN[0] if tokenizer.name == "chars" else _STAND_IN
+        opening = tokenizer.tokenize(self.before + word)
+        whole = tokenizer.tokenize(self.before + word + self.after)
         is_apart = whole[: len(opening)] == opening
         right = whole[len(opening) :] if is_apart else tokenizer.tokenize(self.after)
-        is_own_token = opening[-1:] == [_STAND_IN] and not tokenizer.definition
-        left = opening[:-1] if is_own_token else context_tokens(tokenizer, self.before)
-        return Gap(left, right, self.bos, self.eos)
+        if tokenizer.definition:
+            return Gap(context_tokens(tokenizer, self.before), right, self.bos, self.eos)
+        if not is_apart or opening[-1] != word:
+            raise TallygramError(
+                "the blank stands for a whole token, so put spaces round the *; "
+                "--starts-with gives a word's beginning, and --candidates any part of one"
+            )
+        return Gap(opening[:-1], right, self.bos, self.eos)
 
 
 def listed_candidates(given: str | Iterable[str]) -> list[str]:
@@ -97,19 +95,28 @@ def best_candidates(
 ) -> list[Filling]:
     if not (candidates := list(dict.fromkeys(Strings.of(candidates).tolist()))):
         raise TallygramError("give at least one candidate")
+    if markers := {BOS, EOS}.intersection(" ".join(candidates).split()):
+        raise TallygramError(f"{min(markers)} is a sentence marker, and cannot be a candidate")
     texts = Strings.of(blank.before + candidate + blank.after for candidate in candidates)
     _, scores = scored_texts(predictor, texts, blank.bos, blank.eos)
     sums = sequence_sums(scores, blank.bos and predictor.uses_bos)
+    weights, normalise = sums.log10, predictor.tokenizer.normalise
     words = (word for each in candidates for word in predictor.tokenizer.tokenize(each))
     if sums.oov.any() and (unknown := [w for w in dict.fromkeys(words) if not predictor.knows(w)]):
-        warn(
-            f"the model does not know {', '.join(map(repr, unknown[:5]))}, and gives such a word "
-            "the probability of all unknown words together"
-        )
-    normalise, log10 = predictor.tokenizer.normalise, sums.log10
+        warn(f"the model does not know {', '.join(map(repr, unknown[:5]))}")
+        weights = weights + sums.oov * _share_of_unknown(predictor)
     shown = [n for n, c in enumerate(candidates) if normalise(c).startswith(normalise(starts_with))]
-    places = sorted(shown, key=lambda place: -log10[place])[: _checked(top)]
-    return _fillings(Strings.of(candidates), log10, np.array(places, np.int64))
+    places = sorted(shown, key=lambda place: -weights[place])[: _checked(top)]
+    return _fillings(Strings.of(candidates), weights, sums.log10, np.array(places, np.int64))
+
+
+def _share_of_unknown(predictor: Predictor) -> float:
+    """As log10. <unk> may stand for many words, each no likelier than the rarest that is known."""
+    with suppress(TallygramError):  # a KenLM binary may not list its words
+        _, log10, unk = predictor.predict([])
+        if np.isfinite(log10[unk]):
+            return float(log10[np.isfinite(log10)].min() - log10[unk])
+    return 0.0
 
 
 def best_words(
@@ -123,7 +130,7 @@ def best_words(
     shown = starting_with(predictor.tokenizer, words, starts_with) if starts_with else None
     scores = log10 if shown is None else log10[shown]
     places = most_likely(scores, _checked(top) or len(scores))
-    return _fillings(words, log10, places if shown is None else shown[places])
+    return _fillings(words, log10, log10, places if shown is None else shown[places])
 
 
 def _text_scores(predictor: Predictor, gap: Gap) -> tuple[Strings, F64]:
@@ -151,9 +158,9 @@ def _text_scores(predictor: Predictor, gap: Gap) -> tuple[Strings, F64]:
     return words, log10 + terms.sum(dtype=np.float64)
 
 
-def _fillings(words: Strings, log10: F64, places: I64) -> list[Filling]:
-    best = log10.max(initial=-np.inf)
-    weights = np.exp((log10 - best) * LN10) if best > -np.inf else np.zeros(len(log10))
+def _fillings(words: Strings, weights: F64, log10: F64, places: I64) -> list[Filling]:
+    best = weights.max(initial=-np.inf)
+    weights = np.exp((weights - best) * LN10) if best > -np.inf else np.zeros(len(log10))
     shares = weights[places] / max(weights.sum(), 1)
     chosen = map(words.__getitem__, places.tolist())
     return list(map(Filling, chosen, shares.tolist(), log10[places].tolist()))

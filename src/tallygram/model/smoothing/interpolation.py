@@ -35,6 +35,8 @@ class RowWeights(NamedTuple):
     missing: Readable | None = None
     # Whether the weight of dropped rows does so too.
     reserves_dropped: bool = False
+    # Rows that share in it all the same: a filler's count is only the least that it can have.
+    sharing: Readable | None = None
 
 
 class Setting(NamedTuple):
@@ -71,6 +73,10 @@ def interpolate(
     probabilities, backoffs = Column(space, np.float32), Column(space, np.float32)
     all_kept = np.ones(2 * space.block, np.uint8)
 
+    held = lower if kept is None else mapped(np.multiply, lower, kept)
+    if sharing := weights.sharing:
+        held = mapped(lambda values, shares: values * ~shares, held, sharing)
+
     def smooth(group: Families) -> None:
         spared = weights.extra(group)
         totals = spared.copy()
@@ -86,7 +92,7 @@ def interpolate(
             dropped = group.sums(mapped(lambda own, stays: own * ~stays, weights.values, kept))
             spared, reserved = np.maximum(spared - dropped, 0), reserved + dropped
         if reserved.any():
-            left = 1 - group.sums(lower if kept is None else mapped(np.multiply, lower, kept))
+            left = 1 - group.sums(held)
             spared += reserved * (left < _ENOUGH_LEFT)
             reserved *= (left >= _ENOUGH_LEFT) / np.maximum(left, _ENOUGH_LEFT)
         nothing_follows = totals == 0
@@ -96,6 +102,8 @@ def interpolate(
         for start, end, parents in group.pieces():
             result, shorter = np.empty(end - start, np.float32), lower.read(start, end)
             _mix(parents, read(start, end), weights.discounts, totals, spared, shorter, result)
+            if sharing:
+                result += sharing.read(start, end) * (reserved / totals).take(parents) * shorter
             probabilities.put(start, result)
 
     space.each(smooth, families(space, offsets))

@@ -49,6 +49,7 @@ class KneserNey(Estimator):
             np.array([0.0, *(discounts or self._fallback)]),
             missing=missing and mapped(lambda counts: counts * self.missing_weight, missing),
             reserves_dropped=level.order in self.chosen,
+            sharing=level.fillers,
         )
 
     def _from_the_left(self, level: Level, longer: Level) -> Readable:
