@@ -73,6 +73,17 @@ def test_imports_point_one_way():
     assert [(a, b) for a, b in edges if height(a) <= height(b)] == []
 
 
+def test_the_models_packages_import_in_their_order():
+    rooms = ["trie", "smoothing", "file", "query", "from_store"]
+    edges = {
+        (rooms.index(a.split(".")[2]), rooms.index(b.split(".")[2]))
+        for a, imported in imports().items()
+        for b in imported
+        if a.startswith("tallygram.model.") and b.startswith("tallygram.model.")
+    }
+    assert len(edges) > len(rooms) and all(a >= b for a, b in edges)
+
+
 def test_no_modules_import_each_other():
     TopologicalSorter(imports()).prepare()  # its error lists the cycle
 

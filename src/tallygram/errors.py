@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from types import ModuleType
+from typing import Any
 
 # Python's own warning filters are shared by all threads, and so cannot tell requests apart.
 _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
@@ -58,7 +59,7 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise TallygramError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
 
 
-def check_range(name: str, value: int, least: int, most: int | None = None) -> int:
+def check_range(name: str, value: Any, least: int, most: int | None = None) -> int:
     """Gives a plain int, for one of numpy's too."""
     if not hasattr(value, "__index__") or value < least or (most is not None and value > most):
         wanted = f"{least} or more" if most is None else f"from {least} to {most}"

@@ -5,6 +5,6 @@ index.count("it was the best of times, it was the worst of times")
 index.model().generate("It was")
 """
 
-from tallygram.api.index import Index, build, load, open, verify
+from tallygram.api.index import Index, build, load, open
 
-__all__ = ["Index", "build", "load", "open", "verify"]
+__all__ = ["Index", "build", "load", "open"]

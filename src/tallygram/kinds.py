@@ -1,4 +1,4 @@
-"""A path in; out, what it holds, judged by content and never by name."""
+"""Tells what a path holds, by its content and never by its name."""
 
 import os
 import re

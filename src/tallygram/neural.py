@@ -82,10 +82,7 @@ class InterpolatedModel(Predictor):
 
 
 def interpolate(
-    model: Model,
-    other_model: Model,
-    weight: float | None = None,
-    tune: PathLike | None = None,
+    model: Model, other_model: Model, weight: float | None = None, tune: PathLike | None = None
 ) -> Model:
     """`weight` × `model` + (1 − `weight`) × `other_model`.
 

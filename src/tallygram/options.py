@@ -21,14 +21,17 @@ def check_keywords(group: type, options: Mapping[str, Any]) -> None:
         raise TypeError(f"unexpected keyword argument {name!r}")
 
 
-class Working(TypedDict, total=False):
-    """Of every call that writes a large file."""
+class Sharing(TypedDict, total=False):
+    """Of every call that shares work among threads and writes its result."""
 
-    force: bool
-    memory: int | str | None
     workers: int | None
-    temp: PathLike | None
+    force: bool
     progress: bool
+
+
+class Working(Sharing, total=False):
+    memory: int | str | None
+    temp: PathLike | None
 
 
 class Running(Working, total=False):
@@ -78,12 +81,38 @@ class CountOptions(Tokenizing, DatedReading, Grouping, Running, total=False):
     append: bool
 
 
-class IndexOptions(Tokenizing, Reading, total=False):
+class IndexOptions(Tokenizing, Reading, Sharing, total=False):
     skip_markers: bool
-    force: bool
     memory: int | str | None
-    workers: int | None
-    progress: bool
+
+
+class ImportOptions(Running, total=False):
+    tokenizer: str | None
+    lowercase: bool | None
+    min_count: int | None
+    vocabulary: PathLike | Iterable[str] | None
+    words_only: bool | None
+
+
+class TableOptions(ImportOptions, total=False):
+    ngram_column: str | int | Sequence[str | int] | None
+    count_column: str | int | None
+    split: str
+    encoding: str
+    encoding_errors: str
+
+
+class ShardOptions(ImportOptions, total=False):
+    years: str | tuple[int, int] | None
+    keep_years: bool | None
+    keep_tags: bool | None
+    append: bool
+    # For a download.
+    corpus: str
+    release: str | int
+    orders: str | Sequence[int]
+    base_url: str
+    confirm: Callable[[Any], bool] | None
 
 
 class Estimating(TypedDict, total=False):
@@ -134,9 +163,6 @@ class Choosing(TypedDict, total=False):
     column: str
 
 
-class FilterOptions(Choosing, Reading, total=False):
-    workers: int | None
+class FilterOptions(Choosing, Reading, Sharing, total=False):
     scheduler: str | None
     executor: Executor | None
-    force: bool
-    progress: bool

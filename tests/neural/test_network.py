@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 from support import module, shrunk
-from tallygram import TallygramError
+from tallygram import TallygramError, vectors
 from tallygram.elman import optimiser
 from tallygram.elman.network import Weights, blank_states
-from tallygram.elman.predictor import embeddings
 
 
 def reference(weights, ids):
@@ -78,7 +77,8 @@ def test_the_rest_of_the_model_interface(network):
     assert "then" in network and "zebra" not in network and "<unk>" not in network
     assert pickle.loads(pickle.dumps(network)).score("if a") == network.score("if a")
     assert network.info()["parameters"] == 10 * 12 + 2 * 12 * 24 + 24 * 24 + 24 + 10
-    words, matrix = embeddings(network.path)
+    loaded = vectors.load(network.path)
+    words, matrix = loaded.words, loaded.matrix
     assert sorted(words) == ["a", "b", "c", "do", "fi", "if", "od", "then"]
     assert (matrix == network.predictor.network.weights.embeddings[2:]).all()
     with pytest.raises(TallygramError, match="no lower orders"):

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
 
@@ -129,3 +129,16 @@ def test_a_concordance_stops_when_its_request_is_cancelled(shelf_stores):
     job.cancel(finished)
     with pytest.raises(tallygram.TallygramError, match="cancelled"):
         tallygram.open(shelf_stores[0]).concordance("* *", check=job.check)
+
+
+def test_concordances_are_answered_while_text_is_appended(serve):
+    tallygram.count_texts(["old 0"], "counts", order=2, index=True, by_document=True)
+    with serve("counts", "--no-compile") as service, ThreadPoolExecutor(1) as pool:
+        appends = [
+            pool.submit(tallygram.count_texts, [f"old {n}"], "counts", append=True)
+            for n in range(15)
+        ]
+        while not appends[-1].done():
+            reply = service.get("/api/concordance", q="old")
+            assert len(reply["results"]) == reply["total"]
+        assert service.get("/api/concordance", q="old")["total"] == 16

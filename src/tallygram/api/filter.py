@@ -74,7 +74,7 @@ def filter(
         overlap = Index(overlap)
     split = None if ccnet else split or shared.split
     score = partial(_perplexities, models, split)
-    criteria = Criteria.of(score, len(models), overlap, only(Choosing, options))
+    criteria = Criteria(score, len(models), overlap, only(Choosing, options))
     running: dict[str, Any] = {**only(Running, options)}
     job = Resources(Budget(default_memory(), worker_count(running.pop("workers", None))), **running)
     reader, scoring = Reader.of(shared, **only(Reading, options)), [split, *map(_identity, models)]

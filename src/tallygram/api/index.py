@@ -91,16 +91,9 @@ class Index:
             raise TallygramError(f"{phrases[empty]!r} has no tokens")
         return self._files.shards.find(self._vocabulary.find(words), bounds[:-1], bounds[1:])[0]
 
-    def lookup(
-        self,
-        pattern: str,
-        top: int | None = 10,
-        *,
-        ignore_case: bool = False,
-        words_only: bool = False,
-    ) -> list[tuple[str, int]]:
+    def lookup(self, pattern: str, top: int | None = 10, **search: bool) -> list[tuple[str, int]]:
         """The commonest n-grams that match. A pattern may hold `*`, `un*able` and `is|was`."""
-        return [row[:2] for row in self.lookup_rows(pattern, top, ignore_case, words_only)]
+        return [row[:2] for row in self.lookup_rows(pattern, top, **search)]
 
     @reads_map
     def lookup_rows(
@@ -362,10 +355,6 @@ def build(
 def open(path: PathLike) -> Index:
     """Open an index for reading."""
     return Index(path)
-
-
-def verify(path: PathLike) -> None:
-    Index(path).verify()
 
 
 def load(path: PathLike, **options: Any) -> Model:

@@ -15,14 +15,7 @@ from tallygram.model.file.container import ModelFile
 from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.predictor import Predictor
 from tallygram.model.smoothing.registry import DEFAULT, OPTIONS, chosen
-from tallygram.options import (
-    BuildOptions,
-    PathLike,
-    Pruning,
-    Tokenizing,
-    check_keywords,
-    only,
-)
+from tallygram.options import BuildOptions, PathLike, Pruning, Tokenizing, check_keywords, only
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -113,11 +106,10 @@ def as_model(model: Model | PathLike) -> Model:
 def direct_model(
     store: "StoreHandle", smoothing: str, order: int | None = None, **options: Any
 ) -> Model:
-    from tallygram.building.from_counts import direct_predictor
+    from tallygram.model.from_store.direct import DirectModel
 
     reopen = partial(direct_model, store, smoothing, order, **options)
-    predictor = direct_predictor(store, smoothing, order, options)
-    return Model(predictor, store.path, reopen)
+    return Model(DirectModel(store, smoothing, order, options), store.path, reopen)
 
 
 def build(

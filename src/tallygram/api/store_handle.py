@@ -1,4 +1,4 @@
-"""A store's path in; out, look-ups on its latest generation, which appending replaces."""
+"""An open store: look-ups on its latest generation, which appending replaces."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""A level's probabilities in; out, the back-offs that make each of its histories sum to one."""
+"""Works out the back-offs that make each history of a level sum to one."""
 
 import numpy as np
 

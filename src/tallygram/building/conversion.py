@@ -1,4 +1,4 @@
-"""ARPA, a KenLM trie or a model in; out, a model of the same numbers, or of its lower orders."""
+"""Makes a model with the numbers of an ARPA file, a KenLM trie or another model."""
 
 from collections.abc import Iterable, Iterator
 

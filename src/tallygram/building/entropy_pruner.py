@@ -1,4 +1,4 @@
-"""A finished back-off model in; out, its ranked rows, and its levels with only those chosen.
+"""Ranks the rows of a finished back-off model, and gives its levels with only those chosen.
 
 With no counts, this is Stolcke's method whole: a history is as likely as the model says, kept rows
 keep their probabilities, and back-offs are worked out again so that each history sums to one.

@@ -1,4 +1,4 @@
-"""Counts in, finished levels out.
+"""Smooths a trie of counts into a model's levels.
 
 Of whole counts, only three neighbouring orders are held at a time, unless they are smoothed again.
 """

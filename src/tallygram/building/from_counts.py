@@ -1,22 +1,19 @@
-"""A store's tables and a recipe in, a smoothed model out."""
+"""Smooths a store's counts into a model."""
 
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from tallygram.building.estimation import Estimation, Recipe
-from tallygram.building.options import closed_words, recipe_of
+from tallygram.building.options import closed_words
 from tallygram.building.output import ModelOutput
 from tallygram.columns.blocks import Workspace
 from tallygram.errors import TallygramError, collecting_warnings, warn
 from tallygram.execution.progress import Advance, progress_bar
 from tallygram.execution.resources import Resources
-from tallygram.files.paths import display_name
 from tallygram.model.file.writer import Draft, scratch_model
-from tallygram.model.from_store.direct import DirectModel, OpenStore
 from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.evaluation import sequence_sums
 from tallygram.model.query.predictor import Predictor
@@ -40,7 +37,7 @@ def estimate(
 ) -> Predictor:
     space, progress = output.space, output.resources.progress
     order, tune = recipe.order or tables.manifest.order, recipe.tune
-    check_orders(tables, order)
+    tables.check_model_order(order)
     recipe.thresholds(order)
     if tune is not None and (tables.manifest.whole or not recipe.method.is_tunable):
         tunable = " or ".join(method.label for method in METHODS.values() if method.is_tunable)
@@ -84,32 +81,6 @@ def estimate(
             with progress_bar("Tuning", None, " trials", progress) as advance:
                 estimation.tune(partial(_held_out_loss, space, draft, held_out, advance))
         return output.write(draft, estimation)
-
-
-def direct_predictor(
-    store: OpenStore, smoothing: str, order: int | None, options: dict[str, Any]
-) -> DirectModel:
-    recipe = recipe_of(smoothing=smoothing, order=order, **options)
-    if not recipe.method.is_direct:
-        raise TallygramError(
-            f"{recipe.method.label} cannot be answered from look-ups; build a model"
-        )
-    check_orders(tables := store.current.tables, order := order or tables.manifest.order)
-    return DirectModel(store, smoothing, order, recipe.options)
-
-
-def check_orders(tables: Tables, order: int) -> None:
-    name, orders = display_name(tables.folder), tables.manifest.orders
-    if order > orders[-1]:
-        raise TallygramError(
-            f"{name} has orders up to {orders[-1]}, so it cannot give a model of order {order}; "
-            "count with a higher --order"
-        )
-    if lacking := [f"{n}-grams" for n in range(1, order + 1) if n not in orders]:
-        raise TallygramError(
-            f"{name} lacks the {' and '.join(lacking)}, and a model needs every lower order; "
-            "import those too"
-        )
 
 
 def _with_progress(levels: Iterator[Scored], sizes: list[int], shown: bool) -> Iterator[Scored]:

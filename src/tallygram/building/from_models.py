@@ -1,4 +1,4 @@
-"""Back-off models in, with weights or text to fit them to; one back-off model out."""
+"""Mixes back-off models into one, with weights that are given or fitted to text."""
 
 import copy
 import math

@@ -1,4 +1,4 @@
-"""A trie's levels in; out, what each n-gram is worth, and the choice of those worth most.
+"""Ranks n-grams by what each is worth, and chooses those worth most.
 
 An n-gram's loss is Stolcke's ("Entropy-based pruning of backoff language models", 1998): the
 relative entropy, in nats, that dropping it alone would add. Its worth is the greatest loss of any

@@ -1,4 +1,4 @@
-"""A model and limits on its size in; out, the best part of it that keeps to them."""
+"""Finds the best part of a model that keeps to limits on its size."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence

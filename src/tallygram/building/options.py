@@ -1,4 +1,4 @@
-"""`build`'s options as users write them in, a checked recipe out."""
+"""Turns `build`'s options, as users write them, into a checked recipe."""
 
 import os
 from collections.abc import Iterable, Sequence

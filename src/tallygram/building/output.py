@@ -1,4 +1,4 @@
-"""A model's levels in; out, its file under the name asked for, and the model mapped from it."""
+"""Writes a model in the format that its name asks for, and maps it from there."""
 
 import os
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Whatever `build` was given in; a model out, by the route for that kind of source."""
+"""Chooses the route to a model by what `build` was given."""
 
 import os
 from dataclasses import replace

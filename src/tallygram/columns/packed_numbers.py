@@ -1,4 +1,4 @@
-"""Numbers in, as few bits as they need out, and back, about as fast as they can be copied.
+"""Packs numbers into as few bits as they need, about as fast as they can be copied.
 
 Each group of 256 is two words, its least value and a width in bits, and then the differences from
 that value, dealt out to four streams that one vector reads together. Neighbours in a trie are

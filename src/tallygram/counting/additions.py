@@ -1,4 +1,4 @@
-"""Text or stores in; out, a store of their sum, if they can be added."""
+"""Adds text or stores to a store, if they can be added."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

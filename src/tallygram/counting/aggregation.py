@@ -1,4 +1,4 @@
-"""Runs in, the files of a store out: plans the key ranges, and a task to sum each."""
+"""Plans the key ranges over which runs are summed, and a task for each."""
 
 import os
 from bisect import bisect_left

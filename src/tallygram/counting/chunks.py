@@ -1,4 +1,4 @@
-"""The first stage: a chunk of text in, pieces out. A piece is a scratch file of word ids."""
+"""The first stage: tokenises a chunk of text into pieces, which are scratch files of word ids."""
 
 import json
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A store and a list of words in; out, an undated store with every other word as <unk>."""
+"""Makes an undated copy of a store in which every unlisted word is <unk>."""
 
 from tallygram.counting.aggregation import aggregate, undivided
 from tallygram.counting.jobs import Job

@@ -1,4 +1,4 @@
-"""An output's name and a job in; out, the store that the job wrote or added to, published there."""
+"""Locks a store's folder, runs a job that writes or adds to it, and publishes the result."""
 
 import shutil
 import tempfile

@@ -1,4 +1,4 @@
-"""Arrays of token ids in; out, the store that their text would give under the same tokenizer."""
+"""Counts arrays of token ids as their text would be counted."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The options that divide a corpus, and then its pieces, in; the table of its parts out.
+"""Lists a corpus's documents or groups, with the columns that describe them.
 
 A part is a document, or a group of those that agree in some columns. Parts are numbered in the
 order first met: the old stores' own, and then the text's. Until it is written, a table is columns

@@ -1,4 +1,4 @@
-"""One key range of many runs in; its sums out, as a file of each table or as a shorter run.
+"""Sums one key range of many runs, into a file of each table or into a shorter run.
 
 A range may cut inside a frequent prefix, so skew does not matter. A shorter n-gram sorts before
 its extensions and belongs to the range where it sorts; that range reads the rest of its count

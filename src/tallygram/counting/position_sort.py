@@ -1,4 +1,4 @@
-"""A run's text in, its positions out, sorted by the n-gram at each. One sort gives every order.
+"""Sorts a run's positions by the n-gram at each. One sort gives every order.
 
 Threads deal the positions out by first word, and then each sorts a range of first words. A pass
 packs the next few words of a position into a 64-bit key, above the position itself, and sorts

@@ -1,4 +1,4 @@
-"""Neighbouring pieces in, one text out, with one vocabulary: all that a run is made from."""
+"""Joins neighbouring pieces into one text with one vocabulary, from which a run is made."""
 
 from bisect import bisect_left
 from dataclasses import dataclass

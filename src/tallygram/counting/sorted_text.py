@@ -1,4 +1,4 @@
-"""Reads counts off a run's sorted positions: a slice of them in, the rows of each order out.
+"""Reads the rows of each order off any slice of a run's sorted positions.
 
 An n-gram belongs to the slice where its first position lies, and is followed past that slice's
 end. So slices can be cut anywhere, and need nothing from each other.

@@ -1,4 +1,4 @@
-"""Some years, groups or documents of a store in; a store of their totals out."""
+"""Makes a store of the totals of some years, groups or documents of another."""
 
 from dataclasses import replace
 

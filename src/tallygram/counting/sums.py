@@ -1,4 +1,4 @@
-"""The rows of several runs in, their sums out, sorted. DuckDB does it, by the queries below.
+"""Sums and sorts the rows of several runs. DuckDB does it, by the queries below.
 
 `{keys}` stands for the 64-bit columns into which an n-gram's word ids are packed.
 """

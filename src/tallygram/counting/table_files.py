@@ -1,4 +1,4 @@
-"""Finished rows of one key range in, a file of each of the store's tables out, with its totals."""
+"""Writes the finished rows of one key range as a file of each of the store's tables."""
 
 from bisect import bisect_left
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Pieces in, runs out; or, if they fit one run and nothing is to be added, the tables themselves.
+"""Counts pieces into runs, or straight into the tables if there is nothing to sum.
 
 On this machine, all threads work on one run at a time, which may take half of the budget. On any
 other executor, each run is one task's.

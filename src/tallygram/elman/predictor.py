@@ -9,7 +9,6 @@ from tallygram.arrays import F32
 from tallygram.elman.file import Network, read_network
 from tallygram.elman.network import (
     BOUNDARY,
-    FIRST_WORD,
     UNKNOWN,
     blank_states,
     log10_softmax,
@@ -17,9 +16,7 @@ from tallygram.elman.network import (
     score_sequences,
 )
 from tallygram.errors import TallygramError
-from tallygram.files.paths import absolute
 from tallygram.model.query.predictor import Prediction, Predictor, TokenScores
-from tallygram.options import PathLike
 from tallygram.text.markers import NO_MARKER, STOP, marked
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
@@ -82,9 +79,3 @@ class ElmanModel(Predictor):
             **self.network.training,
             "bytes": self._file_size,
         }
-
-
-def embeddings(path: PathLike) -> tuple[list[str], F32]:
-    """A network's words, commonest first and without markers, and a row for each."""
-    network = read_network(absolute(path))
-    return network.vocabulary.words.tolist()[FIRST_WORD:], network.weights.embeddings[FIRST_WORD:]

@@ -1,4 +1,4 @@
-"""A Dask scheduler's address, an executor or neither in; out, a pool that runs tasks there."""
+"""Gives a pool that runs tasks on a Dask cluster, on a given executor or on threads."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait

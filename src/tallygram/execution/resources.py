@@ -1,4 +1,4 @@
-"""A job's options in; out, where and with what it runs. None of it changes what is written."""
+"""Where and with what a job runs. None of it changes what is written."""
 
 from concurrent.futures import Executor
 from typing import Any, NamedTuple, Self

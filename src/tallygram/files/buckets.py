@@ -1,4 +1,4 @@
-"""The name of a bucket in, the pyarrow filesystem that reaches it out."""
+"""Finds the pyarrow filesystem that reaches a bucket."""
 
 from collections.abc import Callable
 from contextlib import suppress

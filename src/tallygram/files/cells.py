@@ -1,4 +1,4 @@
-"""Values in, the cells of CSV and TSV out. Text stays text when a spreadsheet opens a CSV file."""
+"""Spells the cells of CSV and TSV. Text stays text when a spreadsheet opens a CSV file."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""Compressed bytes in, plain bytes out: all of every stream in the file, or an error."""
+"""Decompresses all of every stream in a file, or raises an error."""
 
 import bz2
 import gzip

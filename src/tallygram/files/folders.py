@@ -1,4 +1,4 @@
-"""A finished folder in, the same in its place out: readers see the old one or the new one, whole.
+"""Puts a finished folder in its place, so that readers see the old one or the new, whole.
 
 Stores, indexes and exported shards are all replaced this way.
 """

@@ -1,4 +1,4 @@
-"""An open file in, a memory map out that refuses damage and outlives being overwritten.
+"""A memory map that refuses a damaged file, and outlives its being overwritten.
 
 `cp` over a mapped file first cuts it to nothing, and reading a page that has gone is a bus error.
 A handler then lays zeros over the map, which kernels read as safely as any other damage. So that

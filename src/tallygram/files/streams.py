@@ -1,4 +1,4 @@
-"""A stream in and its blocks of bytes out, or the reverse: so a filter can be a generator."""
+"""Turns a stream into blocks of bytes and back, so that a filter can be a generator."""
 
 import io
 import sys

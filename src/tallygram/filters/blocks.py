@@ -1,4 +1,4 @@
-"""A file of JSON, Parquet or text in; out, blocks of documents, to write with new fields."""
+"""Reads JSON, Parquet or text as blocks of documents, and writes them back with new fields."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""Documents in; out, their perplexities by CCNet's recipe (Wenzek et al. 2020), as in datatrove.
+"""Gives documents' perplexities by CCNet's recipe (Wenzek et al. 2020), as datatrove does.
 
 A document is put in lower case. Each number becomes 0, accents go, and then the white space at its
 ends. Some punctuation becomes ASCII, and control characters go, line breaks among them. What is

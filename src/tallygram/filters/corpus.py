@@ -1,4 +1,4 @@
-"""Files of documents in; out, a filtered copy of each of this shard's that is not yet done.
+"""Makes a filtered copy of each of this shard's files that is not yet done.
 
 Quantiles take two passes. The first leaves each file's scores beside its output. The second starts
 only once every shard's are there, so a job array runs the same command twice.

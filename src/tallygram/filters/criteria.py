@@ -1,8 +1,7 @@
-"""Documents' texts in; out, the fields to add to each, and which of them to keep."""
+"""Decides which documents to keep, and which fields to add to each."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -45,31 +44,22 @@ class ScoreLimits(NamedTuple):
     max_difference: float | None
 
 
-@dataclass(frozen=True)
 class Criteria:
-    # From an Arrow column of texts to their perplexities under each model. NaN stands for none.
-    perplexities: Callable[[Any], list[F64]]
-    models: int  # none; one; or that and the general one
-    limits: ScoreLimits
-    shares: Shares
-    index: Any
-    min_tokens: int
-    drops_overlap: bool
-    column: str
+    def __init__(
+        self, perplexities: Callable[[Any], list[F64]], models: int, index: Any, given: Choosing
+    ) -> None:
+        """`perplexities` gives those of an Arrow column of texts under each model, or NaN.
 
-    @classmethod
-    def of(
-        cls, perplexities: Callable[[Any], list[F64]], models: int, index: Any, given: Choosing
-    ) -> "Criteria":
-        tokens, drops = given.get("min_tokens"), given.get("drop_overlap", False)
-        if index is None and (drops or tokens is not None):
+        There are no `models`, or one, or that and the general one.
+        """
+        self.perplexities, self.models, self.index = perplexities, models, index
+        self.shares = Shares.of(given.get("keep"), given.get("buckets"))
+        self.column, tokens = given.get("column", PERPLEXITY), given.get("min_tokens")
+        self.drops_overlap = given.get("drop_overlap", False)
+        if index is None and (self.drops_overlap or tokens is not None):
             raise TallygramError("--min-tokens and --drop-overlap go with --overlap")
-        limits = ScoreLimits._make(map(given.get, ScoreLimits._fields))
-        shares = Shares.of(given.get("keep"), given.get("buckets"))
-        tokens, column = _MIN_TOKENS if tokens is None else tokens, given.get("column", PERPLEXITY)
-        return cls(perplexities, models, limits, shares, index, tokens, drops, column)
-
-    def __post_init__(self) -> None:
+        self.min_tokens = check_range("min-tokens", _MIN_TOKENS if tokens is None else tokens, 1)
+        self.limits = ScoreLimits._make(map(given.get, ScoreLimits._fields))
         least, most, difference = self.limits
         if any(limit is not None and not limit > 0 for limit in (least, most)):
             raise TallygramError("a limit on perplexity must be a number above 0")
@@ -81,7 +71,6 @@ class Criteria:
             raise TallygramError("--max-difference takes a number, and goes with --against")
         if not self.models and (least or most or self.shares.are_asked or self.index is None):
             raise TallygramError("give a MODEL; only --overlap works without one")
-        check_range("min-tokens", self.min_tokens, 1)
 
     @cached_property
     def fields(self) -> dict[str, str]:

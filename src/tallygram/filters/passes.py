@@ -1,4 +1,4 @@
-"""Some files in; out, their scores, or their filtered copies. Either is one task of a cluster.
+"""Scores some files, or writes their filtered copies. Either is one task of a cluster.
 
 The blocks of all the files form one stream, so many small files are scored in one call, and one
 large file on many threads.

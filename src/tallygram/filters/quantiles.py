@@ -1,4 +1,4 @@
-"""Every document's score in; out, the exact cuts that leave a share, or equal buckets, below them.
+"""Finds the exact scores that leave a share of the documents, or equal buckets, below them.
 
 A document's key is the complex number (score, place in the corpus). numpy sorts those by the first
 part and then the second, so ties go to the earlier document, and every shard agrees on them.

@@ -1,4 +1,4 @@
-"""A store's tables in; a file of counts, or a folder of Google's shards, out."""
+"""Exports a store as a file of counts, or as a folder of Google's shards."""
 
 import os
 import re
@@ -8,13 +8,7 @@ from tallygram.errors import TallygramError
 from tallygram.execution.progress import progress_bar
 from tallygram.execution.resources import Resources
 from tallygram.files.folders import check_new_folder, new_folder
-from tallygram.files.outputs import (
-    check_local,
-    check_new_file,
-    compressor,
-    new_stream,
-    sole_writer,
-)
+from tallygram.files.outputs import check_local, check_new_file, compressor, new_stream, sole_writer
 from tallygram.files.paths import STDIN, absolute, open_input, suffix
 from tallygram.formats.counts.writer import write_counts
 from tallygram.formats.google.writer import write_shards

@@ -1,4 +1,4 @@
-"""An output's name in, the format of the n-gram model to be written there out."""
+"""Tells from an output's name in which format a model is to be written."""
 
 import os
 

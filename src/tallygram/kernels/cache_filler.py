@@ -1,6 +1,4 @@
-"""Fills the kernel cache ahead of need. Modules' names go out to other processes, since numba
-compiles on one thread, and each answers with how many kernels the module holds.
-"""
+"""Fills the kernel cache ahead of need, in other processes, as numba compiles on one thread."""
 
 import atexit
 import os

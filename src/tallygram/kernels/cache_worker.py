@@ -1,4 +1,4 @@
-"""The process that `cache_filler.py` starts: a module's name in, its number of kernels out."""
+"""The process that compiles the modules named to it, and says how many kernels each holds."""
 
 import gc
 import os

@@ -1,4 +1,4 @@
-"""A function in, LLVM code out: numba's compiler, less the work that a kernel has no use for.
+"""numba's compiler, less the work that a kernel has no use for.
 
 numba optimises every helper alone and turns it into machine code, then does both again in each
 caller. Here a helper is only tidied, and waits to be inlined. Like `kernel_cache.py`, this uses

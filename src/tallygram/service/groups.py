@@ -1,4 +1,4 @@
-"""A store in; out, the groups into which its texts fall, for a caller to choose among."""
+"""Lists the groups into which a store's texts fall, for a caller to choose among."""
 
 import re
 from contextlib import suppress

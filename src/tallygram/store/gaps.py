@@ -1,4 +1,4 @@
-"""A pattern with at most one wildcard in, its commonest n-grams out: `lookup` without SQL."""
+"""`lookup` without SQL, for a pattern with at most one wildcard."""
 
 from collections.abc import Sequence
 

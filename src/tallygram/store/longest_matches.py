@@ -1,4 +1,4 @@
-"""A stream of word ids in; out, the longest counted n-gram that ends at each, and its score.
+"""Scores each word by the longest counted n-gram that ends in it.
 
 A match has three values: its length, its count, and the count of its history. The last is the sum
 of the history's continuations where that is greater: they are added up if its own row is missing or

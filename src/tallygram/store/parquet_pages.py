@@ -1,4 +1,4 @@
-"""A row group's bytes in; out, its dictionaries, and any stretch of its rows as places in them.
+"""Decodes a row group's dictionaries, and any stretch of its rows as places in them.
 
 pyarrow decodes only whole row groups, and groups small enough for a look-up would slow counting
 and building by half. So this reads single pages, of the one kind that `writer.py` writes:

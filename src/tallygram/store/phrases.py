@@ -1,4 +1,4 @@
-"""Phrases in, as text or as lists of tokens; their counts out.
+"""Counts phrases that are given as text or as lists of tokens.
 
 Most text needs only the scanner. What has markers or escapes, or may be spelled otherwise in a
 `google` store, is then asked for again with the tokenizer's full rules.

@@ -1,4 +1,4 @@
-"""A condition such as "author=Hardy and year<1890" in; out, the numbers of the parts that meet it.
+"""Finds the parts that meet a condition such as "author=Hardy and year<1890".
 
 It is tested in Python, on each column's distinct values, so no name or value ever becomes SQL.
 """

@@ -104,6 +104,19 @@ class Tables:
                 "use a shorter phrase, or count with a higher --order"
             )
 
+    def check_model_order(self, order: int) -> None:
+        name, orders = display_name(self.folder), self.manifest.orders
+        if order > orders[-1]:
+            raise TallygramError(
+                f"{name} has orders up to {orders[-1]}, so it cannot give a model of order "
+                f"{order}; count with a higher --order"
+            )
+        if lacking := [f"{n}-grams" for n in range(1, order + 1) if n not in orders]:
+            raise TallygramError(
+                f"{name} lacks the {' and '.join(lacking)}, and a model needs every lower order; "
+                "import those too"
+            )
+
     def check_dated(self) -> None:
         if not self.manifest.years:
             raise TallygramError(

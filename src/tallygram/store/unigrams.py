@@ -1,4 +1,4 @@
-"""A store's tables in; out, its words with their counts: all of them, or the commonest."""
+"""Reads a store's words with their counts: all of them, or the commonest."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""Sorted rows in, one Parquet file of a store out."""
+"""Writes sorted rows as one Parquet file of a store."""
 
 import json
 import zlib

@@ -1,4 +1,4 @@
-"""Files of held-out text in; out, as many of their tokens as fitting a few constants needs."""
+"""Reads as many tokens of held-out text as fitting a few weights needs."""
 
 from collections.abc import Iterator
 

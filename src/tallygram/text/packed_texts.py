@@ -1,4 +1,4 @@
-"""A long list of Python texts in, `Strings` out, without a `bytes` object for each."""
+"""Packs a long list of Python texts as `Strings`, without a `bytes` object for each."""
 
 import numpy as np
 

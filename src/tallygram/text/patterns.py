@@ -1,4 +1,4 @@
-r"""A pattern's text in; out, what may stand at each of its places.
+r"""Reads a pattern as what may stand at each of its places.
 
     *        any token
     un*able  a token, in which the star is any letters or none

@@ -1,4 +1,4 @@
-"""Many phrases in, as a list, an iterable or an Arrow column; their counts out, in that order."""
+"""Shares out many phrases, from a list, an iterable or an Arrow column, to be counted."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Arrays of token ids in; out, batches of the tokens that they stand for."""
+"""Spells arrays of token ids as batches of tokens."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count

@@ -1,4 +1,4 @@
-"""Files in, their tokens out as lines of text."""
+"""Writes the tokens of files as lines of text."""
 
 from collections.abc import Iterator
 from itertools import pairwise

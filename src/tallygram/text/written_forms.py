@@ -1,4 +1,4 @@
-"""A tokenized passage in; out, how each of its tokens was written, in a form that compresses well.
+"""Records how each token of a passage was written, in a form that compresses well.
 
 Each token has an entry: bytes that came before it, and then a byte that UTF-8 never uses.
 

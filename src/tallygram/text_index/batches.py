@@ -1,4 +1,4 @@
-"""Passages in; batches of whole sequences out, as word ids with their markers and documents."""
+"""Turns passages into batches of whole sequences of word ids, with markers and documents."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A position in the indexed text in; out, the document that holds it, and that document's name.
+"""Finds the document that holds a position of the indexed text, and that document's name.
 
 A document is a whole text file, or one record of JSON, Parquet, CSV or TSV. They are numbered from
 0 in the order read, empty and null records included, so that a record's number is its own.

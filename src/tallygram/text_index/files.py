@@ -30,9 +30,9 @@ from tallygram.text_index.layout import Shard, documents_offset, table_of
 from tallygram.text_index.suffix_ranges import Shards
 from tallygram.text_index.written_text import WrittenText
 
-FORMAT, VERSION = INDEX_FORMAT, 2
+VERSION = 2
 MANIFEST, SHARDS, NAMES, TEXT = INDEX_MANIFEST, INDEX_SHARDS, "names.npz", "text.bin"
-_ENVELOPE = Envelope(MANIFEST, FORMAT, VERSION, "crc32", "an index", "index")
+_ENVELOPE = Envelope(MANIFEST, INDEX_FORMAT, VERSION, "crc32", "an index", "index")
 
 
 class Names(NamedTuple):

@@ -1,4 +1,4 @@
-"""The suffix ranges of a pattern in; out, how many places match, and those that are to be shown.
+"""Counts the places that match a pattern, and chooses those that are to be shown.
 
 Places stream through in bounded pieces, and only the best so far are kept.
 """

@@ -1,4 +1,4 @@
-"""`build`: text in, an index out. A shard is sorted and written each time the memory fills."""
+"""Writes an index. A shard is sorted and written each time the memory fills."""
 
 import shutil
 import tempfile
@@ -21,15 +21,7 @@ from tallygram.text.vocabulary import Interner
 from tallygram.text_index import layout
 from tallygram.text_index.batches import Batch, read_batches
 from tallygram.text_index.documents import SourceFiles
-from tallygram.text_index.files import (
-    NAMES,
-    SHARDS,
-    TEXT,
-    File,
-    IndexFiles,
-    IndexManifest,
-    Names,
-)
+from tallygram.text_index.files import NAMES, SHARDS, TEXT, File, IndexFiles, IndexManifest, Names
 from tallygram.text_index.layout import RESERVED, START, Shard, packed
 from tallygram.text_index.suffix_sort import BYTES_PER_TOKEN, sort_suffixes
 from tallygram.text_index.written_text import FrameWriter

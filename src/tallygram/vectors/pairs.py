@@ -1,4 +1,4 @@
-"""Count tables and a vocabulary in; weighted pairs of nearby words out.
+"""Reads weighted pairs of nearby words from a store's tables.
 
 Two words `d` apart are the ends of a (d + 1)-gram, so each table gives the pairs at one distance.
 A pair's weight is how often word2vec would expect to train on it in one pass over the text.

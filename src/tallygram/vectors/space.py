@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from tallygram.elman.file import read_network
+from tallygram.elman.network import FIRST_WORD
 from tallygram.errors import TallygramError, check_range
 from tallygram.files.paths import absolute, display_name
 from tallygram.kinds import Kind, kind_of
@@ -79,7 +81,6 @@ def load(path: PathLike) -> Vectors:
             f"{display_name(full)} is a folder, not vectors; `tallygram embed` learns them"
         )
     if kind_of(full) is Kind.NETWORK:
-        from tallygram.elman.predictor import embeddings
-
-        return Vectors(*embeddings(full))
+        weights, vocabulary, *_ = read_network(full)
+        return Vectors(vocabulary.words.tolist()[FIRST_WORD:], weights.embeddings[FIRST_WORD:])
     return Vectors(*word2vec.read(full))

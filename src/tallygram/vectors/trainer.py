@@ -1,4 +1,4 @@
-"""`embed`: a store in, word vectors out."""
+"""`embed`, which learns word vectors from a store."""
 
 import os
 from typing import Protocol

@@ -1,4 +1,4 @@
-"""`lmplz` and `build_binary`: KenLM's flags and pipes in, calls of `count` and `build` out.
+"""`lmplz` and `build_binary`, which take KenLM's flags and pipes.
 
 argparse reads the flags, since click has no options with any number of values, nor abbreviations.
 """

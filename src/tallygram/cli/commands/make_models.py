@@ -59,7 +59,9 @@ _estimating = options.group(
     flag("--no-eos", "Leave </s> out, as textbooks do."),
     _packing,
     click.option("--vocab-pad", type=int, metavar="N", help="Smooth as if there were N words."),
-    flag("--no-interpolate-unigrams", "Give all the spare unigram mass to <unk>, as SRILM does."),
+    flag(
+        "--no-interpolate-unigrams", "Give spare unigram mass to unseen words only, as SRILM does."
+    ),
 )
 
 
@@ -87,7 +89,7 @@ class _TakesLists(click.Command):
 @options.output("MODEL")
 @click.option("--order", type=int, metavar="N", help="Default: the store's order.")
 @_estimating
-@click.option("--tune", metavar="FILE", help="For cut counts: fit the constants to this text.")
+@click.option("--tune", metavar="FILE", help="For cut counts: weigh what is missing to suit this.")
 @click.option("--years", metavar="1850-1899", help="For a dated store: use only these years.")
 @click.option("--where", metavar="COLUMN=VALUE", help="Use only these documents or groups.")
 @click.option("--tokenizer", metavar="NAME", help="Read text so. Default: as the source does.")

@@ -1,4 +1,4 @@
-"""The first stage of an import: a chunk of count lines in, sorted runs out, each of one order."""
+"""The first stage of an import: parses a chunk of lines into sorted runs, each of one order."""
 
 from collections import Counter
 from dataclasses import dataclass, replace

@@ -1,8 +1,8 @@
-"""Google Books shards in, from files or a download; out, a store that records which it holds."""
+"""Imports Google Books shards, from files or a download, and records which a store holds."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tallygram.counting.destination import Destination
@@ -25,7 +25,7 @@ from tallygram.formats.google.files import (
     identify,
     read_totals,
 )
-from tallygram.options import PathLike
+from tallygram.options import ShardOptions
 from tallygram.store.commit import check_destination
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Source, walk
@@ -71,24 +71,9 @@ class Estimate(NamedTuple):
         )
 
 
-class ShardRequest(NamedTuple):
-    """What to download, and whom to ask first."""
-
-    base_url: str
-    corpus: str
-    release: str | int
-    orders: str | Sequence[int]
-    confirm: Callable[[Estimate], bool] | None
-
-
-def import_shards(
-    destination: Destination,
-    source: list[str] | ShardRequest,
-    given: dict[str, Any],
-    tokenizer: str | None,
-    vocabulary: PathLike | Iterable[str] | None,
-) -> None:
-    """`given` has the options that the store records, with None for the store's own."""
+def import_shards(destination: Destination, paths: list[str], given: ShardOptions) -> None:
+    """With no `paths` it downloads them."""
+    tokenizer, vocabulary = given.get("tokenizer"), given.get("vocabulary")
     folder, resources, old = destination.folder, destination.resources, destination.old
     record = _record_of(old[0]) if old else _NEW_RECORD
     options = _options(given, record["options"], bool(old))
@@ -98,13 +83,14 @@ def import_shards(
     listed_digest = listed and digest(sorted(set(listed.tolist())))
     if old and listed_digest != record["vocabulary"]:
         raise TallygramError("appending needs the same --vocabulary as the first import had")
-    if isinstance(source, ShardRequest):
+    if not paths:
         if not destination.was_interrupted:
             check_destination(folder, destination.force)
-        named = catalogue.release_named(source.release)
-        files = catalogue.list_files(source.base_url, source.corpus, named, _orders(source.orders))
+        place = given.get("base_url", catalogue.BASE_URL), given.get("corpus", "eng")
+        named = catalogue.release_named(given.get("release", 2020))
+        files = catalogue.list_files(*place, named, _orders(given.get("orders", "1")))
     else:
-        files = [identify(found) for path in source for found in walk([path])]
+        files = [identify(found) for path in paths for found in walk([path])]
     shards, record = _new_shards(files, record, folder)
     period = options["years"]
     totals = {file.order for file in files if not file.key}
@@ -114,8 +100,8 @@ def import_shards(
     if old and not shards and year_totals == record["totals"]:
         destination.leave("shard")
         return
-    if isinstance(source, ShardRequest):
-        _agree(_estimate(shards, options["keep_years"], folder, resources), source.confirm)
+    if not paths:
+        _agree(_estimate(shards, options["keep_years"], folder, resources), given.get("confirm"))
     record |= {"options": options, "vocabulary": listed_digest, "totals": year_totals}
     shape, keep_tags, words_only = (
         RELEASES[record["release"]],
@@ -136,8 +122,10 @@ def _record_of(tables: Tables) -> dict[str, Any]:
     return tables.manifest.google
 
 
-def _options(given: dict[str, Any], stored: dict[str, Any], is_append: bool) -> dict[str, Any]:
-    options = stored | {name: value for name, value in given.items() if value is not None}
+def _options(given: Mapping[str, Any], stored: dict[str, Any], is_append: bool) -> dict[str, Any]:
+    options = stored | {name: given[name] for name in stored if given.get(name) is not None}
+    if given.get("years") is not None:
+        options["years"] = list(parse_years(given["years"]))
     options["min_count"] = check_range("min-count", options["min_count"], 1)
     if options["keep_tags"] and not options["keep_years"]:
         raise TallygramError("tagged rows serve only trends, so --keep-tags needs the years")

@@ -1,1 +1,1 @@
-"""ARPA text, in and out."""
+"""Reads and writes ARPA text."""

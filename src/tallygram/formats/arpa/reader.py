@@ -1,4 +1,4 @@
-"""ARPA text in, each order's rows out as columns of word ids, in the file's own order."""
+"""Reads each order of an ARPA file as columns of word ids, in the file's own order."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A model in, ARPA text out. Each number has the digits needed to read back as the same float."""
+"""Writes a model as ARPA. Each number has the digits needed to read back as the same float."""
 
 from functools import partial
 from typing import IO, Any

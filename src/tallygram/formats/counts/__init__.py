@@ -1,1 +1,1 @@
-"""Files of n-grams and their counts, in and out."""
+"""Reads and writes files of n-grams and their counts."""

@@ -1,4 +1,4 @@
-"""A store in, `ngram TAB count` lines out: SRILM's and Web 1T's format, an order at a time."""
+"""Writes a store as `ngram TAB count` lines, as SRILM and Web 1T do, an order at a time."""
 
 from collections.abc import Callable, Iterator
 from typing import IO, Any

@@ -1,1 +1,1 @@
-"""Google Books' shards and totals, in and out."""
+"""Reads and writes Google Books' shards and totals."""

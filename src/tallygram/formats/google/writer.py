@@ -1,4 +1,4 @@
-"""A dated store in, a folder in the layout of Google's 2020 release out."""
+"""Writes a dated store in the layout of Google's 2020 release."""
 
 import gzip
 from collections.abc import Iterator

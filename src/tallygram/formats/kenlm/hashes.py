@@ -1,4 +1,4 @@
-"""Words and n-grams in, the 64-bit keys that KenLM knows them by out. Sums wrap round."""
+"""Works out the 64-bit keys by which KenLM knows words and n-grams. Sums wrap round."""
 
 import numpy as np
 

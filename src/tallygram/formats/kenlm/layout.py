@@ -1,4 +1,4 @@
-"""The kind of a KenLM binary and its numbers of n-grams in; out, where everything in it lies.
+"""Works out where everything lies in a KenLM binary, from its kind and its numbers of n-grams.
 
 This is version 5 of the format. Numbers are little-endian, and floats have 32 bits. The parts
 follow each other without gaps, and no position is stored: each follows from the header.

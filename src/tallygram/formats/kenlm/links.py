@@ -1,4 +1,4 @@
-"""A model's levels in; out, the same with each row tied to its suffix, as KenLM reaches them."""
+"""Ties each row of a model to its suffix, since KenLM reaches it from there."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

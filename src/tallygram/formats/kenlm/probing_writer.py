@@ -1,4 +1,4 @@
-"""Linked levels in, the tables of a probing KenLM binary out, a window of buckets at a time."""
+"""Writes the tables of a probing KenLM binary, a window of buckets at a time."""
 
 import struct
 from collections.abc import Iterable, Iterator

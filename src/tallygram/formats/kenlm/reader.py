@@ -1,4 +1,4 @@
-"""A path in, a mapped KenLM binary out. Opening reads only the header, whatever the file's size."""
+"""Maps a KenLM binary. Opening reads only the header, whatever the file's size."""
 
 import struct
 import zlib

@@ -1,4 +1,4 @@
-"""Text or word ids in, each token's score in a KenLM binary out, read from where the file lies.
+"""Scores text or word ids with a KenLM binary, read where the file lies.
 
 In the kernels, `data` is the file and `sections` is as in `records`.
 """

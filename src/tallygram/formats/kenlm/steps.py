@@ -1,4 +1,4 @@
-"""A word and a state in; out, its score in a KenLM binary and the state that follows.
+"""Scores one word after a state of a KenLM binary, and gives the state that follows.
 
 Entry k of a state is the kth word back, with the back-off of the last k words above it; or
 TOO_LONG from where no more words can matter. Entry 0 is unused. These are KenLM's own states.

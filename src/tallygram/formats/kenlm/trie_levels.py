@@ -1,4 +1,4 @@
-"""A KenLM trie in; out, its vocabulary and its levels, turned to run from the first word."""
+"""Reads a KenLM trie's vocabulary and levels, and turns them to run from the first word."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Linked levels in, sorted from their last word; the records of a KenLM trie out."""
+"""Writes the records of a KenLM trie, from linked levels sorted by their last word."""
 
 from collections.abc import Iterable
 from typing import IO

@@ -1,4 +1,4 @@
-"""A KenLM binary in; an error out, if its parts contradict each other. It has no checksums."""
+"""Checks that the parts of a KenLM binary agree with each other. It has no checksums."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""A model's vocabulary and levels in, a KenLM binary out, within the workspace's memory."""
+"""Writes a model as a KenLM binary, within the workspace's memory."""
 
 from typing import IO
 

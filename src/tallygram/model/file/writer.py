@@ -1,4 +1,4 @@
-"""Finished levels in, a model file out: one record of packed bits for each row."""
+"""Writes finished levels as a model file, with one record of packed bits for each row."""
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence

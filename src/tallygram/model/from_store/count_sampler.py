@@ -1,4 +1,4 @@
-"""A history in, a next word out: drawn as stupid backoff or MLE weighs it, straight from counts.
+"""Draws a next word as stupid backoff or MLE weighs it, straight from counts.
 
 As for a model file, a word is proposed from among the continuations of all the histories, and
 rejected if a longer history has it too. Here a history is only read once it is chosen: until then

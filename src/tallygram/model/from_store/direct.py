@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.arrays import F64, I64
-from tallygram.errors import TallygramError
+from tallygram.errors import TallygramError, check_range
 from tallygram.model.from_store.count_sampler import CountSampler
 from tallygram.model.query.predictor import (
     Gap,
@@ -18,7 +18,7 @@ from tallygram.model.query.predictor import (
     TokenLists,
     TokenScores,
 )
-from tallygram.model.smoothing.registry import METHODS, Options
+from tallygram.model.smoothing.registry import Options, checked_options, chosen
 from tallygram.store.finder import Continuations, Finder
 from tallygram.store.longest_matches import DirectScoring
 from tallygram.store.rows import MAX_ORDER
@@ -72,26 +72,21 @@ class _Counts:
         return float(max(own, following.sum(dtype=np.float64)))
 
 
-class OpenStore(Protocol):
-    """Its current generation, and so its finder, changes when text is appended."""
-
-    @property
-    def current(self) -> Any: ...
-
-    def on_latest(self, call: Callable[[Any], Any]) -> Any: ...
-
-
 class DirectModel(Predictor):
     is_normalised = False
 
-    def __init__(self, store: OpenStore, smoothing: str, order: int, options: Options) -> None:
-        finder = store.current.finder
-        self._store, manifest = store, finder.tables.manifest
+    def __init__(self, store: Any, smoothing: str, order: int | None, options: Options) -> None:
+        """`store` is open, and its `current` finder changes when text is appended."""
+        self._store, self._method, finder = store, chosen(smoothing), store.current.finder
+        if self._method.step_charge is None:
+            label = self._method.label
+            raise TallygramError(f"{label} cannot be answered from look-ups; build a model")
+        manifest = finder.tables.manifest
+        order = manifest.order if order is None else check_range("order", order, 1, MAX_ORDER)
+        finder.tables.check_model_order(order)
         self.tokenizer, self.order, self.smoothing = manifest.tokenizer, order, smoothing
         self.uses_bos, self.uses_eos = manifest.uses(BOS), manifest.uses(EOS)
-        self._method = METHODS[smoothing]
-        assert self._method.step_charge is not None
-        self._options = self._method.own(options)
+        self._options = self._method.own(checked_options(options))
         self._charge = self._method.step_charge(self._options)
         self._counts = _Counts(finder, self._charge, self._method.unknown_count)
 

@@ -1,4 +1,4 @@
-"""A store's tables in, the quickest `Finder` for them out: its prepared file's, if it has one."""
+"""The `Finder` that answers from a store's prepared file."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""Kernels that walk a prepared file: word ids or text in, counts out.
+"""Kernels that walk a prepared file for counts, continuations and longest matches.
 
 An id below 0 matches nothing.
 """

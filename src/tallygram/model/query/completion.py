@@ -1,4 +1,4 @@
-"""A predictor and the text so far in; out, the likeliest next words, or a sampled continuation."""
+"""Lists the likeliest words after a text, or samples its continuation."""
 
 import math
 import re

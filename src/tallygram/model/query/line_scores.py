@@ -1,4 +1,4 @@
-"""A predictor and lines of text in; out, each line's score, or the detail of each token."""
+"""Scores each line of a file, with the detail of each token on request."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The one scorer: word ids in, a log10 probability for each out.
+"""The one scorer, which gives each word id of a stream its log10 probability.
 
 Scoring is bound by cache misses, so a block of tokens goes down the trie together, an order at
 a time.

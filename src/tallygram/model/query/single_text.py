@@ -1,6 +1,4 @@
-"""One text in, its scores out. The batch path's kernels run in a single call, since each call
-costs more than a short text.
-"""
+"""Scores one text in a single call of the batch's kernels, as a call costs more than a text."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""A model's levels in; out, each row's suffix, and the rows and scores that the model lacks."""
+"""Finds each row's suffix in a model's levels, and adds the rows and scores that they lack."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A predictor and texts in; out, a row for each word as it was written, with its surprisal.
+"""Gives the surprisal of each word as it was written.
 
 A written word is what lies between spaces. It may be several tokens, whose surprisals add up.
 """

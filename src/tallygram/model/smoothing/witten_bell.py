@@ -1,4 +1,4 @@
-"""Interpolated Witten-Bell (Witten and Bell 1991, method C): counts in, each row's weight out.
+"""Interpolated Witten-Bell (Witten and Bell 1991, method C).
 
     p(w|h) = (count(hw) + spared(h) * p(w|h')) / (count(h) + types(h))
 

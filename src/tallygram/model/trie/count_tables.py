@@ -1,4 +1,4 @@
-"""A store's tables in; out, its words in byte order, and a trie of its counts as they are."""
+"""Reads a store's words in byte order, and its counts as they are into a trie."""
 
 from bisect import bisect_right
 from collections.abc import Iterator

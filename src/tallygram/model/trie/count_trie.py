@@ -1,4 +1,4 @@
-"""A store's Parquet tables in, the levels of a trie of counts out, from the lowest order up."""
+"""Gives the levels of a store's trie of counts, with their suffixes, from the lowest order up."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The one search of a model file: rows and words in, the children that have those words out.
+"""The one search of a model file, which finds the children of rows by their words.
 
 A search is bound by cache misses, so a batch goes through its stages together. Each stage starts
 the loads that the next one needs, and their waits overlap.

@@ -1,1 +1,1 @@
-"""Files of every supported format in, passages out."""
+"""Reads files of every supported format as passages."""

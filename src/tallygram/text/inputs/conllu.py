@@ -1,4 +1,4 @@
-"""CoNLL-U in; each sentence out: as it was written, as its words were divided, or in a layer."""
+"""Reads CoNLL-U's sentences: as they were written, as their words were divided, or in a layer."""
 
 import re
 from collections import deque

@@ -1,4 +1,4 @@
-"""A JSON array of any size in, its items out, a block's worth at a time."""
+"""Reads the items of a JSON array of any size, a block's worth at a time."""
 
 import codecs
 import io

@@ -1,4 +1,4 @@
-"""HTML, XML and TEI in; the text that a reader would see out, a paragraph at a time."""
+"""Reads the text that a reader of HTML, XML or TEI would see, a paragraph at a time."""
 
 import codecs
 import re

@@ -1,4 +1,4 @@
-"""A metadata sheet in; out, the row that describes each file."""
+"""Finds the row of a metadata sheet that describes each file."""
 
 import codecs
 import hashlib

@@ -1,4 +1,4 @@
-"""A file met while walking a folder in; out, whether it is one of tallygram's outputs, not text.
+"""Tells whether a file met while walking a folder is one of tallygram's outputs.
 
 Most outputs show it in their first bytes. Filtered text looks like any other, so `filter` leaves
 a receipt beside each file.

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tallygram.errors import TallygramError, check_choice
 from tallygram.execution.tasks import grouped
 from tallygram.files import paths as files
 from tallygram.files.streams import blocks_of, stream_of
+from tallygram.options import DatedReading, check_keywords
 from tallygram.text.inputs import conllu, cuts, gutenberg, utf8
 from tallygram.text.inputs.archives import archive_members
 from tallygram.text.inputs.json_arrays import is_json_array
@@ -77,28 +78,19 @@ class Reader:
     fields: tuple[str, ...] = ()
 
     @classmethod
-    def of(
-        cls,
-        tokenizer: Tokenizer,
-        *,
-        input_format: str | None = None,
-        include: str | Iterable[str] = (),
-        exclude: str | Iterable[str] = (),
-        text_column: str | None = None,
-        year_column: str | None = None,
-        year_pattern: str | None = None,
-        encoding: str = "utf-8",
-        encoding_errors: str = "strict",
-    ) -> Self:
-        if input_format is not None:
+    def of(cls, tokenizer: Tokenizer, **given: Unpack[DatedReading]) -> Self:
+        check_keywords(DatedReading, given)
+        year_column, year_pattern = given.get("year_column"), given.get("year_pattern")
+        if (input_format := given.get("input_format")) is not None:
             input_format = _ALIASES.get(input_format.lower(), input_format.lower())
             check_choice("input format", input_format, FORMATS)
         if year_column and year_pattern:
             raise TallygramError("years come from either --year-column or --year-pattern")
         check_pattern(year_pattern or "")
-        columns = text_column, year_column, year_pattern
-        patterns = Patterns.of(include, exclude)
-        return cls(tokenizer, Encoding(encoding, encoding_errors), *columns, input_format, patterns)
+        columns = given.get("text_column"), year_column, year_pattern
+        patterns = Patterns.of(given.get("include", ()), given.get("exclude", ()))
+        encoding = Encoding(given.get("encoding", "utf-8"), given.get("encoding_errors", "strict"))
+        return cls(tokenizer, encoding, *columns, input_format, patterns)
 
     @property
     def is_dated(self) -> bool:

@@ -1,4 +1,4 @@
-"""Lines of a TSV file in, the same lines out, with quotes that are only text escaped as in CSV.
+"""Escapes, as CSV would, the quotes of a TSV file that are only text.
 
 Spreadsheets quote a cell that holds a quote, a tab or a line break. Other programs quote nothing,
 so a cell may open a quotation that a later row closes. Each row is judged by its fields.

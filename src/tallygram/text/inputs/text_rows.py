@@ -1,4 +1,4 @@
-"""A file in; out, its lines or the rows of its table in batches, with the table's other columns."""
+"""Reads a file's lines, or its table's texts with the other columns, in batches."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Bytes in, valid UTF-8 out, and the place of a fault in words that a user can act on."""
+"""Decodes bytes to valid UTF-8, and says where a fault is in words that a user can act on."""
 
 import codecs
 import io

@@ -1,1 +1,1 @@
-"""Documents in, sequences of tokens out."""
+"""Cuts documents into sequences of tokens."""
