@@ -5,6 +5,7 @@ import json
 import os
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -13,13 +14,14 @@ import click
 import pytest
 
 import tallygram
-from support import ROOT
+from support import ROOT, run
 from tallygram.cli import tallygram as command_line
 from tallygram.store.queries import library
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TEXT = {name: path.read_text("utf-8") for name, path in PAGES.items()}
 BLOCK = re.compile(r"(?ms)(^<!-- not run[^\n]*\n)?^```(\w+)\n(.*?)^```$")
+PLAIN_COMMAND = re.compile(r"""tallygram([\w ,./=%:-]|"[^"$`]*"|'[^']*')*(#.*)?""")
 
 
 def examples(page):
@@ -45,6 +47,10 @@ def readers_files(monkeypatch):
 
 
 def shell(code):
+    """Lines that need no shell run in this process, which saves each its start."""
+    lines = code.replace("\\\n", "").splitlines()
+    if all(PLAIN_COMMAND.fullmatch(line) for line in lines):
+        return "".join(run(*shlex.split(line, comments=True)[1:]).stdout for line in lines)
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     command = ["bash", "-e", "-o", "pipefail", "-c", code]
     result = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True)
