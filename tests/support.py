@@ -136,6 +136,7 @@ def shrunk(**sizes):
     places = {
         "passage": "text.inputs.utf8.BLOCK_BYTES",
         "window": "text.inputs.cuts.WINDOW",
+        "section": "text.inputs.sections.SECTION_BYTES",
         "chunk": "counting.chunk_plan.LEAST_CHUNK_BYTES",
         "file_bytes": "counting.chunk_plan._FILE_BYTES",
         "run": "counting.chunks.MOST_TOKENS",

@@ -51,6 +51,7 @@ class RowReading(TypedDict, total=False):
 class Reading(RowReading, total=False):
     include: str | Iterable[str]
     exclude: str | Iterable[str]
+    skip_elements: str | Iterable[str]
 
 
 class DatedReading(Reading, total=False):

@@ -1,15 +1,14 @@
 """Ordinary files that other tools have been reported to miscount or refuse."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 
 import pytest
-from click.testing import CliRunner
 
-from support import CASES
-from tallygram.cli import tallygram
+from support import CASES, run
 
 REPORTS = json.loads((CASES / "reports/cases.json").read_bytes())
 
@@ -18,6 +17,12 @@ REPORTS = json.loads((CASES / "reports/cases.json").read_bytes())
 def test_report(case):
     for name in case["files"]:
         shutil.copy(CASES / "reports" / name, name)
-    for command in case["run"].split(" && "):
-        result = CliRunner().invoke(tallygram, shlex.split(command)[1:], catch_exceptions=False)
-    assert re.search(case["expect"], result.stdout), result.output
+    output = ""
+    for program, *arguments in map(shlex.split, case["run"].split(" && ")):
+        if program == "mkdir":
+            os.makedirs(arguments[-1])
+        elif program == "mv":
+            os.rename(*arguments)
+        else:
+            output += run(*arguments).stdout
+    assert re.search(case["expect"], output), output

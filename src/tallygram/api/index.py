@@ -192,7 +192,8 @@ class Index:
     def _slots(self, pattern: str, ignore_case: bool, words_only: bool) -> list[Slot]:
         if not (places := read_pattern(pattern, self.tokenizer)):
             raise TallygramError(f"{pattern!r} has no tokens")
-        return slots_of(places, self._vocabulary, ignore_case, words_only)
+        non_words = self.tokenizer.non_words if words_only else None
+        return slots_of(places, self._vocabulary, ignore_case, non_words)
 
     def _occurrence(self, start: int, end: int, width: int) -> Occurrence:
         shards, documents, text = self._files.shards, self._files.documents, self._files.text

@@ -67,6 +67,7 @@ def train(
         import_extra(package, "neural")
 
     text = corpus.read_corpus(reader, as_paths(inputs), skip_markers)
+    tokenizer = reader.tokenizer.expecting(text.is_prose)
     if validation is None:
         text, held_out = corpus.hold_out(text)
     else:
@@ -89,7 +90,7 @@ def train(
             "best_epoch": int(np.argmin(perplexities)) + 1,
             "validation_perplexities": perplexities,
         }
-        network = Network(weights, words, reader.tokenizer, facts)
+        network = Network(weights, words, tokenizer, facts)
         if file is not None:
             write_network(file, network)
     return Model(ElmanModel(network)) if path is None else load(path)

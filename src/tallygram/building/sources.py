@@ -20,7 +20,7 @@ def built(source: Tables | PathLike, options: BuildOptions, output: ModelOutput)
     path = source.folder if isinstance(source, Tables) else os.fspath(source)
     if (kind := kind_of(absolute(path))).opens_as_store or isinstance(source, Tables):
         tables = source if isinstance(source, Tables) else Tables.open(path)
-        tokenizer = tables.manifest.tokenizer.changed(**tokenizing)
+        tokenizer = tables.manifest.model_tokenizer.changed(**tokenizing)
         output.check_carries(tokenizer)
         return estimate(tables, recipe, tokenizer, output)
     from tallygram.building.conversion import convert

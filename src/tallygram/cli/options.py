@@ -67,11 +67,12 @@ files = group(
     click.option(
         "--input-format",
         metavar="NAME",
-        help="text, jsonl, parquet, csv, tsv, html, xml or conllu. Default: by each file's ending.",
+        help="Read every file as if it had this ending, as in txt, jsonl, html or warc.",
     ),
     click.option("--include", multiple=True, metavar="GLOB", help="Read only such files: '*.txt'."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Skip such files or folders."),
     text_column,
+    click.option("--skip-elements", metavar="NAMES", help="In XML and HTML, as in stage,note."),
     encoding,
 )
 language = click.option(
@@ -90,7 +91,7 @@ rows = group(
     click.option(
         "--input-format",
         metavar="NAME",
-        help="text, csv, tsv, jsonl or parquet. Default: by the file's ending.",
+        help="text, csv, tsv, xlsx, jsonl or parquet. Default: by the file's ending.",
     ),
     text_column,
     encoding,

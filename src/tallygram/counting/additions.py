@@ -16,8 +16,10 @@ from tallygram.options import CountOptions, DatedReading, Tokenizing, only
 from tallygram.store.manifest import Division
 from tallygram.store.rows import MAX_ORDER
 from tallygram.store.tables import Tables
+from tallygram.text.inputs.metadata import Sheet
 from tallygram.text.inputs.passages import from_texts
 from tallygram.text.inputs.reader import Reader
+from tallygram.text.inputs.records import match_column
 from tallygram.text.inputs.sources import Source
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -35,11 +37,9 @@ def add_text(
     old, min_count = destination.old, check_range("min-count", options.get("min_count", 1), 1)
     reader = _reader(old, options, bool(paths))
     division, sheet = division_for(old, reader, options)
-    reader = replace(reader, fields=tuple(division.fields if division else ()))
     order = _order(options.get("order"), old)
-    counting = Counting(reader, order, options.get("skip_markers", False), bool(division))
     _check_addable(old, reader.tokenizer, reader.is_dated, division)
-    if old and counting.order != old[0].manifest.order:
+    if old and order != old[0].manifest.order:
         raise TallygramError(f"the store has order {old[0].manifest.order}; leave out --order")
     if is_indexed := options.get("index") or any(tables.has_index for tables in old):
         _check_indexable(destination)
@@ -49,9 +49,24 @@ def add_text(
     if old and texts is None and not survey.files:
         destination.leave("file")
         return
+    if division and not division.by and not old and survey.files:
+        division = _with_crawl_columns(division, reader, survey, sheet)
+    reader = replace(reader, fields=tuple(division.fields if division else ()))
+    counting = Counting(reader, order, options.get("skip_markers", False), bool(division))
     passages = None if texts is None else from_texts(texts, reader.tokenizer)
     job = CountJob(counting, min_count, survey, passages, old, division, sheet, bool(is_indexed))
     destination.write(job, reuse)
+
+
+def _with_crawl_columns(
+    division: Division, reader: Reader, survey: Survey, sheet: Sheet | None
+) -> Division:
+    """A crawled page is known by its address and date, so they need not be asked for."""
+    if any(reader.format(source.path) != "warc" for source in survey.walk()):
+        return division
+    named = [*division.fields, *(sheet.columns if sheet else [])]
+    added = [name for name in ("url", "date") if not match_column(name, named)]
+    return replace(division, fields=division.fields + added)
 
 
 def _reader(old: Sequence[Tables], options: CountOptions, from_files: bool) -> Reader:

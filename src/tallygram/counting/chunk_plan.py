@@ -36,7 +36,8 @@ def plan_chunks(
 ) -> Iterator[Chunk]:
     """A file that cannot be divided goes to one task, unless it holds over `longest_task` bytes.
 
-    Then the driver unpacks it and deals out its text, so that all workers share it.
+    Then the driver unpacks it and deals out its text, so that all workers share it. A crawl's file
+    always goes to a task, since reading it is most of the work.
     """
     chunk, held = Chunk(), 0
     for source in sources:
@@ -46,11 +47,8 @@ def plan_chunks(
             if is_large
             else None
         )
-        if (
-            extents is None
-            and is_large
-            and (source.size is None or text_bytes(source) > longest_task)
-        ):
+        is_long = text_bytes(source) > longest_task and reader.format(source.path) != "warc"
+        if extents is None and is_large and (source.size is None or is_long):
             if held:
                 yield chunk
             chunk, held = Chunk(), 0

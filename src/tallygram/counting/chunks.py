@@ -89,6 +89,7 @@ class Tokenised(TypedDict):
     pieces: list[TextPiece]
     documents: int
     prose_documents: int
+    prose_tokens: int
     null_texts: int
 
 
@@ -97,12 +98,12 @@ def piece_tokens(memory: int) -> int:
 
 
 def tokenise_chunk(chunk: Chunk, counting: Counting, name: str, scratch: Scratch) -> Tokenised:
-    result = Tokenised(pieces=[], documents=0, prose_documents=0, null_texts=0)
+    result = Tokenised(pieces=[], documents=0, prose_documents=0, prose_tokens=0, null_texts=0)
     piece: _OpenPiece | None = None
 
     def close(piece: _OpenPiece) -> None:
         path = f"{scratch.folder}/{name}-{len(result['pieces'])}.ids"
-        result["pieces"].append(piece.written(path, counting.order))
+        result["pieces"].append(piece.written(path, counting))
 
     for passage in chunk.passages or coalesced(counting.reader.read_each(chunk.extents)):
         piece = piece or _OpenPiece(passage, counting)
@@ -110,7 +111,8 @@ def tokenise_chunk(chunk: Chunk, counting: Counting, name: str, scratch: Scratch
         ids, bounds = text.stream(piece.interner.add, _BOS_ID, _EOS_ID, counting.skip_markers)
         piece.add(passage, ids, bounds[text.documents])
         result["documents"] += passage.new_documents
-        result["prose_documents"] += text.prose_documents
+        result["prose_documents"] += int(text.is_prose.sum()) * passage.is_first
+        result["prose_tokens"] += text.prose_tokens
         result["null_texts"] += passage.null_texts
         if (
             piece.size >= piece_tokens(scratch.memory)
@@ -151,16 +153,17 @@ class _OpenPiece:
         else:
             self._sizes[-1][-1] += len(ids)
 
-    def written(self, path: str, order: int) -> TextPiece:
+    def written(self, path: str, counting: Counting) -> TextPiece:
         ids, spellings = np.concatenate(self._ids), self.interner.words
         sizes, parts = (
             np.concatenate([np.empty(0, np.int64), *a]) for a in (self._sizes, self._parts)
         )
         words, ranks = sort_words(spellings)
-        head = ids[: order - 1].tolist() if self._first.continues else []
+        head = ids[: counting.order - 1].tolist() if self._first.continues else []
         counts, listing = sizes[:0], b""
         if self._listing:
-            is_word = np.append(are_words(spellings), False)  # the last is STOP's
+            is_word = are_words(spellings, counting.reader.tokenizer.non_words)
+            is_word = np.append(is_word, False)  # the last is STOP's
             counts = np.zeros_like(sizes)
             starts = (np.cumsum(sizes) - sizes)[sizes > 0]
             counts[sizes > 0] = np.add.reduceat(is_word.take(ids), starts, dtype=np.int32)

@@ -131,6 +131,7 @@ class CountJob:
         output = Output(
             job.staging, job.generation, orders, not scheme.parts, self.min_count, scheme
         )
+        output = replace(output, non_words=self.counting.reader.tokenizer.non_words)
         if division := self.division:
             call = partial(list_parts, job, division, self.sheet, pieces, self.stores)
             (listed,) = job.run("Listing documents", [Task("parts", call, in_turn=True)], "tasks")
@@ -181,9 +182,10 @@ class CountJob:
     def _sources(self, counted: list[Tokenised]) -> dict[str, Any]:
         old, reader = [tables.manifest.sources for tables in self.stores], self.counting.reader
         given = {"year_column": reader.year_column, "year_pattern": reader.year_pattern}
+        tallies: list[Any] = [*counted, *old]
+        prose = {n: sum(t.get(n, 0) for t in tallies) for n in ("prose_documents", "prose_tokens")}
         return self.survey.described(self.stores, sum(c["null_texts"] for c in counted)) | {
-            "prose_documents": sum(chunk["prose_documents"] for chunk in counted)
-            + sum(sources.get("prose_documents", 0) for sources in old),
+            **prose,
             "dated_by": given if reader.is_dated or not old else old[0].get("dated_by", given),
         }
 

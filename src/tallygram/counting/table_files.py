@@ -36,6 +36,7 @@ class Output:
     has_volumes: bool = True
     # For parts that are listed, this may give each one's year, or -1.
     years: ArrayFile | None = None
+    non_words: tuple[str, ...] = (BOS, EOS)
 
 
 class Written(TypedDict):
@@ -66,9 +67,9 @@ def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written
         written["markers"] = [m for m, word in ((BOS, bos), (EOS, eos)) if word != MISSING]
         ngrams = rows.summed(order) if rows.parts else rows
         if order == 1:
-            written["totals"] = _totals(ngrams, bos)
+            written["totals"] = _totals(ngrams, bos, output.non_words)
         if rows.parts and len(rows) and (output.years or not scheme.is_listed):
-            written["year_totals"] += _year_totals(rows, bos, eos, output.years)
+            written["year_totals"] += _year_totals(rows, bos, eos, output)
         if output.min_count > 1:
             is_kept = ngrams.counts >= output.min_count
             if order == 1:
@@ -96,27 +97,28 @@ def _id_of(word: str, words: Strings) -> int:
     return place if place < len(words) and words[place] == word else MISSING
 
 
-def _totals(unigrams: Rows, bos: int) -> dict[str, int]:
+def _totals(unigrams: Rows, bos: int, non_words: tuple[str, ...]) -> dict[str, int]:
     ids = unigrams.ids(0)
     return {
-        "words": exact_sum(unigrams.counts[are_words(unigrams.words.take(ids))]),
+        "words": exact_sum(unigrams.counts[are_words(unigrams.words.take(ids), non_words)]),
         "tokens": exact_sum(unigrams.counts),
         "sentences": exact_sum(unigrams.counts[ids == bos]),
     }
 
 
-def _year_totals(rows: Rows, bos: int, eos: int, years: ArrayFile | None) -> list[list[int]]:
+def _year_totals(rows: Rows, bos: int, eos: int, output: Output) -> list[list[int]]:
     """The markers do not count as unigrams."""
     assert rows.parts is not None
     (parts, documents), order, counts = rows.parts, rows.packing.order, rows.counts
-    if years:
-        parts = mapped_arrays(years)[0].take(parts)
+    if output.years:
+        parts = mapped_arrays(output.years)[0].take(parts)
     totals = np.zeros((3, parts.max() + 2), np.int64)  # the last place is for the year -1
     if order == 1:
         ids = rows.ids(0)
         counts = counts * ((ids != bos) & (ids != eos))
         _add_to_parts(parts, documents * (ids == bos), totals[0])
-        is_word = are_words(rows.words.take(rows.summed(1).ids(0))).take(rows.ngram_numbers())
+        words = rows.words.take(rows.summed(1).ids(0))
+        is_word = are_words(words, output.non_words).take(rows.ngram_numbers())
         _add_to_parts(parts, counts * is_word, totals[1])
     _add_to_parts(parts, counts, totals[2])
     return [

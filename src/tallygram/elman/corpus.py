@@ -27,6 +27,7 @@ class Text(NamedTuple):
 
     ids: I32
     words: Strings
+    is_prose: bool = False  # mostly
 
     def stream(self, vocabulary: Vocabulary) -> I32:
         return vocabulary.find(self.words, UNKNOWN)[self.ids]
@@ -35,15 +36,17 @@ class Text(NamedTuple):
 def read_corpus(reader: Reader, paths: list[str], skip_markers: bool) -> Text:
     """The same tokens that `count` would count."""
     tokenizer, interner = reader.tokenizer, Interner(_SPECIAL)
-    parts, size = [np.array([BOUNDARY], np.int32)], 0
+    parts, size, prose, tokens = [np.array([BOUNDARY], np.int32)], 0, 0, 0
     for passage in reader.read_all(paths):
-        ids = tokenized(passage, tokenizer).stream(interner.add, _START, BOUNDARY, skip_markers).ids
+        read = tokenized(passage, tokenizer)
+        prose, tokens = prose + read.prose_tokens, tokens + len(read.tokens.words)
+        ids = read.stream(interner.add, _START, BOUNDARY, skip_markers).ids
         parts.append(ids[(ids != STOP) & (ids != _START)])
         if (size := size + len(parts[-1])) > MOST_TOKENS:
             raise TallygramError(
                 f"a network trains on at most {MOST_TOKENS:,} tokens; give it a sample of the text"
             )
-    text = Text(np.concatenate(parts), interner.words)
+    text = Text(np.concatenate(parts), interner.words, 2 * prose > tokens)
     if (text.ids == BOUNDARY).all():
         raise TallygramError(f"there are no words in {', '.join(paths)}")
     return text

@@ -37,6 +37,7 @@ def write_network(file: IO[bytes], network: Network) -> None:
     description = {
         "words": network.vocabulary.words.tolist(),
         "tokenizer": network.tokenizer.to_json(),
+        "is_prose": network.tokenizer.expects_prose,
         "training": network.training,
     }
     tensors = network.weights._asdict()
@@ -80,7 +81,9 @@ def _checked(tensors: dict[str, np.ndarray], checksum: str) -> Network:
     return Network(
         Weights(**tensors),
         Vocabulary.of(Strings.of(words)),
-        Tokenizer.from_json(description["tokenizer"]),
+        Tokenizer.from_json(description["tokenizer"]).expecting(
+            description.get("is_prose") is True
+        ),
         dict(description["training"]),
     )
 

@@ -43,9 +43,9 @@ class Copy(NamedTuple):
 
     @classmethod
     def of(cls, number: int, source: Source, path: str, reader: Reader) -> "Copy":
-        kind = wanted = reader.format(source.path)
+        kind = wanted = reader.line_format(source.path)
         if files.suffix(path) != files.suffix(source.path):
-            wanted = replace(reader, input_format=None).format(path)
+            wanted = replace(reader, input_format=None).line_format(path)
         if kind not in ("json", "parquet", "text"):
             fault = f"filter reads JSON Lines, Parquet and text, not {kind}"
         elif path != STDIN and (kind == "parquet") != (wanted == "parquet"):

@@ -31,7 +31,9 @@ def found_rows(
         prefix, suffix = words[: tokens.index(None)], words[tokens.index(None) :]
         found = finder.continuations(prefix, suffix)
         if words_only:
-            is_word = are_words(found.words.take(found.ids))
+            is_word = are_words(
+                found.words.take(found.ids), finder.tables.manifest.tokenizer.non_words
+            )
             found = Continuations(found.words, found.ids[is_word], found.counts[is_word])
         best = _best(found.counts, top, with_ties=bool(suffix))
         pairs = [

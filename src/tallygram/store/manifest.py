@@ -40,6 +40,10 @@ class Totals:
     sentences: int = 0
     documents: int = 0
 
+    def are_mostly(self, tokens: int) -> bool:
+        """Whether these are most of the tokens, markers aside."""
+        return 2 * tokens > max(self.tokens - 2 * self.sentences, 0)
+
 
 @dataclass(frozen=True)
 class Division:
@@ -95,6 +99,11 @@ class Manifest:
         return "disagreement" in self.sources
 
     @property
+    def model_tokenizer(self) -> Tokenizer:
+        """For a model of these counts."""
+        return self.tokenizer.expecting(self.totals.are_mostly(self.sources.get("prose_tokens", 0)))
+
+    @property
     def scheme(self) -> Scheme:
         return self.division.scheme if self.division else YEARS if self.years else TOTALS
 
@@ -113,7 +122,8 @@ class Manifest:
         return sum(file.rows for file in self.table(name))
 
     def write(self, folder: str) -> None:
-        _ENVELOPE.write(folder, {"order": self.order, **asdict(self)}, _line_by_line)
+        content = {"order": self.order, **asdict(self), "tokenizer": self.tokenizer.to_json()}
+        _ENVELOPE.write(folder, content, _line_by_line)
 
     @classmethod
     def read(cls, folder: str) -> "Manifest":

@@ -27,7 +27,6 @@ from tallygram.kinds import MANIFEST
 from tallygram.libraries import fs, pa, pq
 from tallygram.store.manifest import Manifest, TableFile
 from tallygram.text.strings import Strings, as_numpy
-from tallygram.text.vocabulary import BOS, EOS
 
 FIRST_KEYS = "tallygram.first_keys"
 PAGE_KEYS = "tallygram.page_keys"
@@ -262,9 +261,9 @@ def word_columns(order: int) -> list[str]:
     return [f"w{position}" for position in range(1, order + 1)]
 
 
-def are_words(tokens: Strings) -> np.ndarray:
-    """A flag for each token that is neither punctuation nor a marker."""
-    return tokens.matching(WORD_PATTERN) & ~tokens.matching(f"^(?:{BOS}|{EOS})$")
+def are_words(tokens: Strings, non_words: tuple[str, ...]) -> np.ndarray:
+    """A flag for each token that is neither punctuation nor one of a tokenizer's `non_words`."""
+    return tokens.matching(WORD_PATTERN) & ~tokens.matching(f"^(?:{'|'.join(non_words)})$")
 
 
 def footer_start(size: int, ending: bytes) -> int:

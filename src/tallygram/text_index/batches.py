@@ -36,6 +36,7 @@ class Batch(NamedTuple):
     earlier: int
     # How the passage's tokens were written, if that was asked for.
     frames: list[Frame]
+    prose_tokens: int
 
     def name(self, document: int) -> str:
         return self.names[min(document, len(self.names) - 1)]
@@ -92,4 +93,6 @@ def read_batches(
         earlier = 0 if passage.is_first else sequences
         last_record, sequences = last_record + following, earlier + len(ends)
         bounds = np.append(0, ends + held)
-        yield Batch(whole, bounds, documents, names, records, passage, earlier, frames)
+        yield Batch(
+            whole, bounds, documents, names, records, passage, earlier, frames, text.prose_tokens
+        )

@@ -108,6 +108,8 @@ class IndexManifest:
     documents: int = 0
     # How many frames TEXT has. With none, text is shown from its tokens.
     frames: int = 0
+    # How many tokens were in text that was split into sentences.
+    prose_tokens: int = 0
 
     def write(self, folder: str) -> None:
         content = {**asdict(self), "tokenizer": self.tokenizer.to_json()}

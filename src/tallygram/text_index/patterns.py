@@ -31,13 +31,14 @@ class Matches(NamedTuple):
 
 
 def slots_of(
-    pattern: Pattern, vocabulary: Vocabulary, ignore_case: bool, words_only: bool
+    pattern: Pattern, vocabulary: Vocabulary, ignore_case: bool, non_words: tuple[str, ...] | None
 ) -> list[Slot]:
+    """With `non_words`, a wildcard stands only for words."""
     words = vocabulary.words
 
     def slot(place: str | None) -> Slot:
         if place is None:
-            return are_words(words) if words_only else np.ones(len(words), bool)
+            return are_words(words, non_words) if non_words else np.ones(len(words), bool)
         if isinstance(place, Choice):
             flags = words.matching(f"{'(?i)' * ignore_case}^(?:{place.regex})$")
             flags[[START, END]] = BOS in place.markers, EOS in place.markers

@@ -25,7 +25,9 @@ class IndexModel(Predictor):
     def __init__(self, files: IndexFiles, smoothing: str) -> None:
         check_choice("smoothing for an index", smoothing, [INTERPOLATED, MLE.name])
         self._manifest, _, self._vocabulary, self.mapped, self._shards, *_ = files
-        self.tokenizer, self.order = self._manifest.tokenizer, self._manifest.longest
+        is_prose = self._manifest.totals.are_mostly(self._manifest.prose_tokens)
+        self.tokenizer = self._manifest.tokenizer.expecting(is_prose)
+        self.order = self._manifest.longest
         self.smoothing = smoothing
         counts = files.shards.word_counts().astype(np.float64)
         self._interpolates = smoothing == INTERPOLATED

@@ -88,6 +88,7 @@ class _Writer:
         self._counts = np.zeros(0, np.int64)
         self._sources: list[Strings] = []
         self._firsts: list[np.ndarray] = []
+        self._prose_tokens = 0
         self._tokens = self._records = self._documents = self._longest = self._source_bytes = 0
 
     def carry_on(self, files: IndexFiles) -> None:
@@ -100,6 +101,7 @@ class _Writer:
         self._sources, self._firsts = [names.sources.names], [np.array(names.sources[1:])]
         self._tokens, self._documents = manifest.totals.tokens, manifest.totals.documents
         self._records, self._longest = manifest.documents, manifest.longest
+        self._prose_tokens = manifest.prose_tokens
 
     def add(self, batch: Batch) -> None:
         if batch.passage.is_first:
@@ -110,6 +112,7 @@ class _Writer:
                 "outgrown their share of the memory; give more --memory"
             )
         self._tokens += len(batch.ids)
+        self._prose_tokens += batch.prose_tokens
         self._documents += batch.passage.new_documents
         self._longest = max(self._longest, int(np.diff(batch.bounds).max(initial=0)))
         start = 0
@@ -158,12 +161,19 @@ class _Writer:
         sources = SourceFiles(Strings.joined(self._sources), firsts[0], firsts[1] != 0)
         Names(words, sources).write(f"{folder}/{NAMES}")
         totals = Totals(
-            words=int(self._counts[are_words(words)].sum()),
+            words=int(self._counts[are_words(words, tokenizer.non_words)].sum()),
             tokens=self._tokens,
             sentences=int(self._counts[START]),
             documents=self._documents,
         )
         files = [File.of(folder, name) for name in (SHARDS, NAMES, TEXT)]
         return IndexManifest(
-            tokenizer, totals, self._longest, self._shards, files, self._records, frames
+            tokenizer,
+            totals,
+            self._longest,
+            self._shards,
+            files,
+            self._records,
+            frames,
+            self._prose_tokens,
         )

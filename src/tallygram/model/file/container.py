@@ -166,7 +166,9 @@ class ModelFile:
             description,
             np.array([Layout(), *levels, Layout()], np.int64),
             vocabulary,
-            Tokenizer.from_json(description["tokenizer"]),
+            Tokenizer.from_json(description["tokenizer"]).expecting(
+                description.get("is_prose") is True
+            ),
             bos=markers[0],
             eos=markers[1],
             unk=markers[2],

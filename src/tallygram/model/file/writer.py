@@ -62,6 +62,7 @@ def write_model(
         {
             **describe(),
             "tokenizer": tokenizer.to_json(),
+            "is_prose": tokenizer.expects_prose,
             "quantize": quantize,
             "has_suffixes": packer.has_suffixes,
             "ngrams": [layout.rows - count for layout, count in zip(layouts, fillers, strict=True)],

@@ -84,7 +84,7 @@ class DirectModel(Predictor):
         manifest = finder.tables.manifest
         order = manifest.order if order is None else check_range("order", order, 1, MAX_ORDER)
         finder.tables.check_model_order(order)
-        self.tokenizer, self.order, self.smoothing = manifest.tokenizer, order, smoothing
+        self.tokenizer, self.order, self.smoothing = manifest.model_tokenizer, order, smoothing
         self.uses_bos, self.uses_eos = manifest.uses(BOS), manifest.uses(EOS)
         self._options = self._method.own(checked_options(options))
         self._charge = self._method.step_charge(self._options)

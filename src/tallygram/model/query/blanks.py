@@ -170,7 +170,7 @@ def _are_words(tokenizer: Tokenizer, tokens: Strings) -> np.ndarray:
     """A piece goes by its text, since the sign for its space may be a letter."""
     if tokenizer.definition:
         tokens = Strings.of(tokenizer.pieces.texts.get(piece, "") for piece in tokens.tolist())
-    return are_words(tokens)
+    return are_words(tokens, tokenizer.non_words)
 
 
 def _checked(top: int | None) -> int | None:

@@ -45,7 +45,7 @@ def surprisals(predictor: Predictor, texts: Strings, split: str | None, bos: boo
     check_choice("split", split := split or tokenizer.split, SPLITS)
     sentences, bounds = texts, np.arange(len(texts) + 1)
     if split in ("auto", "sentences"):
-        sentences, bounds = split_sentences(texts, tokenizer.language, tokenizer.rules)
+        sentences, bounds = split_sentences(texts, tokenizer.language)
     words = [_WORD.findall(_WRAPPERS.sub("", text)) for text in sentences.tolist()]
     tokens = tokenizer.tokenize_each(Strings.of(map("".join, words)))
     scores, lengths = predictor.score(tokens, bos, False), np.diff(tokens.bounds)

@@ -53,7 +53,8 @@ class Database:
             config={"temp_directory": spill, "threads": worker_count(None)}
         )
         _connections.add(self._connection)
-        self._connection.execute(_MACROS.format(word_pattern=WORD_PATTERN))
+        non_words = tables.manifest.tokenizer.non_words
+        self._connection.execute(_MACROS.format(word_pattern=WORD_PATTERN, non_words=non_words))
         self._datasets: dict[str, Any] = {}
         stores = {"main": tables} | ({} if reference is None else {"reference": reference})
         # DuckDB checks no checksum, so a view calls this whenever a query is found to use it.

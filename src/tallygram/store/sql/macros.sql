@@ -3,7 +3,7 @@ SET parquet_metadata_cache = true;
 SET GLOBAL late_materialization_max_rows = 0;  -- it would decode a row group twice
 CREATE SCHEMA padded;
 CREATE MACRO is_word(token) AS
-    token NOT IN ('<s>', '</s>') AND regexp_matches(token, '{word_pattern}');
+    token NOT IN {non_words} AND regexp_matches(token, '{word_pattern}');
 -- A place that opens with a space is a `patterns.Choice`.
 CREATE MACRO fits(token, place, ignore_case := false) AS CASE
     WHEN starts_with(place, ' ') THEN

@@ -8,6 +8,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from tallygram.errors import TallygramError
+from tallygram.text.inputs.utf8 import Origin
 from tallygram.text.tokenizers.characters import CLOSERS, OPENERS, STOPS, WIDE_STOPS
 from tallygram.text.tokenizers.normal_form import WRAPPED_LINE
 from tallygram.text.tokenizers.tokenizer import Tokenizer
@@ -25,26 +27,40 @@ class Cut(NamedTuple):
 
 
 def find_cut(window: bytes, tokenizer: Tokenizer) -> Cut | None:
-    """An early cut in `window`, which may start anywhere in a text whose "auto" is decided."""
-    line_start = window.find(b"\n", 0, WINDOW) + 1
-    if tokenizer.split == "lines" and line_start:
+    """An early cut in `window`, which may start anywhere.
+
+    Under "auto" it suits whichever way the text on either side is then split.
+    """
+    split, line_start = tokenizer.split, window.find(b"\n", 0, WINDOW) + 1
+    is_by_line = split in ("lines", "paragraphs")
+    if is_by_line and line_start:
         return Cut(line_start, soft=False)
+    if split == "auto" and (blank := _BLANK_LINE.search(window)):
+        return Cut(blank.end(), soft=False)
     if line_start and not tokenizer.is_literal and b"<s>" in window:
         wrapped = _WRAPPED_LINE.search(window, line_start)
-        if wrapped and (tokenizer.split == "sentences" or tokenizer.name in ("words", "google")):
-            return Cut(wrapped.end(), soft=tokenizer.split == "documents")
-    if pattern := _soft_cuts(tokenizer.name, tokenizer.split):
+        if wrapped and (split != "documents" or tokenizer.name in ("words", "google")):
+            return Cut(wrapped.end(), soft=split == "documents")
+    if pattern := _soft_cuts(tokenizer.name, split):
         for size in 256, len(window):
             text = window[line_start : line_start + size].decode(errors="surrogateescape")
             match = pattern.search(text)
-            if match and not (tokenizer.split == "lines" and "\n" in text[: match.start()]):
+            if match and not (is_by_line and "\n" in text[: match.start()]):
                 before = text[: match.start()].encode(errors="surrogateescape")
                 return Cut(line_start + len(before), soft=True)
-    if tokenizer.split == "lines" and b"\n" in window:
+    if (is_by_line or split == "auto") and b"\n" in window:
         return Cut(window.index(b"\n") + 1, soft=False)
-    if tokenizer.split == "sentences" and (blank := _BLANK_LINE.search(window)):
+    if split == "sentences" and (blank := _BLANK_LINE.search(window)):
         return Cut(blank.end(), soft=False)
     return None
+
+
+def uncuttable(origin: Origin, tokenizer: Tokenizer) -> TallygramError:
+    unit = tokenizer.split.replace("auto", "lines")[:-1] if tokenizer.definition else "word"
+    return TallygramError(
+        f"{origin}: a {unit} is longer than the limit of {LONGEST_UNCUT >> 20} MB; "
+        "split or remove it"
+    )
 
 
 @cache
@@ -58,9 +74,9 @@ def _soft_cuts(name: str, split: str) -> re.Pattern[str] | None:
         return None
     visible = rf"(?:{letter}|[!-;=?-^`-~])"  # not "_", which may be dropped
     # Under `google`, what follows "No." decides whether it is one token.
-    barred = STOPS + WIDE_STOPS + CLOSERS + OPENERS if split == "sentences" else "\0"
+    barred = STOPS + WIDE_STOPS + CLOSERS + OPENERS if split not in ("lines", "documents") else "\0"
     barred = re.escape(barred + "." * (name == "google"))
-    gap = r"[ \t]+" if split == "lines" else r"[ \t]*+(?:\r?\n)?[ \t]*+(?<=\s)"
+    gap = r"[ \t]*+(?:\r?\n)?[ \t]*+(?<=\s)" if split in ("sentences", "documents") else r"[ \t]+"
     between_words = rf"(?<={visible})(?<![{barred}])(?={gap}{visible})"
     if name != "words":
         return re.compile(between_words)

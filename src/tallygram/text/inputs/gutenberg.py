@@ -1,7 +1,13 @@
 """Leaves out the header and the licence that Project Gutenberg puts around a book."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO
+
+from tallygram.files.streams import blocks_of, stream_of
+from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 _START = rb"\*\*\* ?START OF (?:THE|THIS) (?:COPYRIGHTED )?PROJECT GUTENBERG"
 _END = rb"\*\*\* ?END OF (?:THE|THIS) (?:COPYRIGHTED )?PROJECT GUTENBERG"
@@ -17,15 +23,24 @@ _HEADER = re.compile(
 )
 _LICENCE = re.compile(rb"(?im)^\W{0,9}(?:End of (?:the |this )?Project Gutenberg|" + _END + b")")
 _LICENCE_END = re.compile(rb"(?i)hear\s+about\s+new\s+ebooks\.")
-_LONGEST = 1 << 16
+HEAD_BYTES = _LONGEST = 1 << 16
 
 
-def is_book(head: bytes) -> bool:
+def is_book(head: bytes, tokenizer: Tokenizer) -> bool:
+    """Under `whitespace` none is, since lmplz counts every line."""
     is_named = b"GUTENBERG" in head or b"SMALL PRINT" in head
-    return is_named and _HEADER_END.search(head) is not None
+    return is_named and not tokenizer.is_literal and _HEADER_END.search(head) is not None
 
 
-def book_text(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def without_boilerplate(stream: IO[bytes], tokenizer: Tokenizer) -> IO[bytes]:
+    head = stream.read(HEAD_BYTES)
+    if not is_book(head, tokenizer) and len(head) < HEAD_BYTES:
+        return io.BytesIO(head)
+    blocks = chain([head], blocks_of(stream))
+    return stream_of(_book_text(blocks) if is_book(head, tokenizer) else blocks)
+
+
+def _book_text(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Books may follow each other, and other text may follow them, as when `cat` joins files."""
     text, rest, is_whole = b"", map(_with_line_feeds, blocks), False
     while text or not is_whole:

@@ -13,6 +13,7 @@ from tallygram.libraries import pa, pc
 from tallygram.text.inputs import utf8
 from tallygram.text.inputs.json_arrays import array_items, is_json_array, json_fault
 from tallygram.text.inputs.records import (
+    BETWEEN_TEXTS,
     Records,
     SparseField,
     fields_named,
@@ -85,10 +86,19 @@ def _flattened(record: dict[str, Any], depth: int) -> dict[str, Any]:
     nested = {
         f"{key}.{name}": value
         for key, inner in record.items()
-        if isinstance(inner, dict)
-        for name, value in _flattened(inner, depth - 1).items()
+        for name, value in _inner_fields(inner, depth - 1).items()
     }
     return record | {name: value for name, value in nested.items() if record.get(name) is None}
+
+
+def _inner_fields(value: Any, depth: int) -> dict[str, Any]:
+    """Of a list of objects, each field is a list."""
+    if isinstance(value, dict):
+        return _flattened(value, depth)
+    if not isinstance(value, list):
+        return {}
+    items = [_flattened(item, depth) for item in value if isinstance(item, dict)]
+    return {name: [item.get(name) for item in items] for name in {n: 0 for i in items for n in i}}
 
 
 def _json_columns(
@@ -100,8 +110,8 @@ def _json_columns(
     depth = max(name.count(".") for name in wanted)
     rows = [_flattened(record, depth) for record in objects]
     found = dict.fromkeys(chain.from_iterable(rows))
-    # A null in place of an object stands for each of its fields.
-    nulls = tuple(f"{key}." for key, value in rows[0].items() if value is None)
+    # A null or an empty list in place of an object stands for each of its fields.
+    nulls = tuple(f"{key}." for key, value in rows[0].items() if value in (None, []))
     found |= {name: None for name in wanted if name.startswith(nulls)}
     sparse = [name for name in wanted if isinstance(name, SparseField)]
     found |= {name: None for name in sparse if match_column(name, [*found]) is None}
@@ -143,13 +153,21 @@ def json_records(block: bytes, origin: Origin) -> Iterator[tuple[Origin, dict[st
         yield origin.after(number), record
 
 
-def _json_text(value: object, column: str, origin: Origin, encoding: Encoding) -> str | None:
+def _json_text(
+    value: object, column: str, origin: Origin, encoding: Encoding, is_inner: bool = False
+) -> str | None:
     if value is None:
         return None
+    if isinstance(value, list):
+        # A message may be in parts, of which some are pictures or calls.
+        items = (i.get("text") if is_inner and isinstance(i, dict) else i for i in value)
+        texts = (_json_text(item, column, origin, encoding, True) for item in items)
+        return BETWEEN_TEXTS.join(filter(None, texts))
     if isinstance(value, dict) and value:
+        likeliest = next(key for key in ("content", "text", "value", *value) if key in value)
         raise TallygramError(
             f"{origin}: {column!r} holds an object, not text; name one of its fields, "
-            f"as in {f'{column}.{next(iter(value))}'!r}"
+            f"as in {f'{column}.{likeliest}'!r}"
         )
     if not isinstance(value, str):
         raise TallygramError(f"{origin}: {column!r} holds a {type(value).__name__}, not text")

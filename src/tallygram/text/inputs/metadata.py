@@ -13,6 +13,7 @@ from tallygram.errors import TallygramError, warn
 from tallygram.files import paths as files
 from tallygram.text.inputs import delimited, parquet_rows, records
 from tallygram.text.inputs.utf8 import UTF8, Encoding
+from tallygram.text.inputs.workbooks import as_csv
 
 _NAMES_SHOWN = 5
 
@@ -108,8 +109,8 @@ def _some(names: list[str]) -> str:
 def _read(path: str, encoding: Encoding) -> tuple[list[str], list[list[str]]]:
     """The names of the other columns, and the rows, each with its file first."""
     ending = files.suffix(path)
-    if ending in (".xlsx", ".xls", ".ods", ".json", ".jsonl"):
-        raise TallygramError(f"save {files.display_name(path)} as CSV, TSV or Parquet")
+    if ending in (".xls", ".ods", ".json", ".jsonl"):
+        raise TallygramError(f"save {files.display_name(path)} as CSV, TSV, .xlsx or Parquet")
     batches: Iterator[list[Any]]
     with files.open_raw(path) as raw, files.decompressed(raw, path) as stream:
         if ending == ".parquet":
@@ -118,7 +119,8 @@ def _read(path: str, encoding: Encoding) -> tuple[list[str], list[list[str]]]:
             read = parquet_rows.parquet_batches(parquet, path, names)
             batches = ([batch[name] for name in names] for batch, _ in read)
         else:
-            encoding = _encoding_of(data := stream.read(), encoding, path)
+            data = (as_csv(stream, path, "file") if ending == ".xlsx" else stream).read()
+            encoding = _encoding_of(data, encoding, path)
             text = encoding.open(io.BufferedReader(io.BytesIO(data)), path)
             is_header = partial(records.match_column, "file")
             table = delimited.Delimited(text, path, encoding, ending[1:], is_header)

@@ -7,10 +7,9 @@ a receipt beside each file.
 import json
 import os
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
-from tallygram.errors import note
+from tallygram.errors import warn
 from tallygram.files.outputs import hidden
 from tallygram.files.paths import (
     COMPRESSED_SUFFIXES,
@@ -70,7 +69,6 @@ def is_own_output(path: str, walked: str) -> bool:
     return (kind := kind_of(path)) is not Kind.OTHER and _left_out(path, kind.value)
 
 
-@lru_cache(1024)  # a folder is named once, not for each file
 def _left_out(name: str, kind: str) -> bool:
-    note(f"Left out {printable(display_name(name))}, which is {kind}; name it to have it read.")
+    warn(f"left out {printable(display_name(name))}, which is {kind}; name it to have it read")
     return True

@@ -8,7 +8,7 @@ from tallygram.errors import TallygramError
 from tallygram.files.paths import as_damage, display_name
 from tallygram.libraries import pa, pq
 from tallygram.text.inputs import utf8
-from tallygram.text.inputs.records import Records, field, field_names, find_columns
+from tallygram.text.inputs.records import Records, field, field_names, find_columns, joined_texts
 from tallygram.text.inputs.utf8 import Encoding, Origin
 
 _as_damaged_parquet = partial(
@@ -33,8 +33,28 @@ def parquet_batches(
             row_bytes = max(described.total_byte_size // max(described.num_rows, 1), 64)
             rows = max(4 * utf8.BLOCK_BYTES // row_bytes, 1)
             for batch in parquet.iter_batches(rows, [group], columns, use_threads=False):
-                yield batch, origin
+                yield _without_views(batch), origin
                 origin = origin.after(len(batch))
+
+
+def _without_views(batch: Any) -> Any:
+    """Arrow cannot yet pick rows out of its string_view and binary_view."""
+    fields = [each.with_type(_plain(each.type)) for each in batch.schema]
+    schema = pa.schema(fields, batch.schema.metadata)
+    return batch if schema == batch.schema else batch.cast(schema)
+
+
+def _plain(kind: Any) -> Any:
+    if "_view" not in str(kind):
+        return kind
+    if pa.types.is_struct(kind):
+        return pa.struct([each.with_type(_plain(each.type)) for each in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_plain(kind.key_type), _plain(kind.item_type))
+    if hasattr(kind, "value_field"):
+        return pa.large_list(kind.value_field.with_type(_plain(kind.value_type)))
+    views = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+    return views.get(str(kind), kind)
 
 
 def read_parquet(
@@ -42,16 +62,30 @@ def read_parquet(
 ) -> Iterator[Records]:
     parquet = open_parquet(file, name)
     names = find_columns(wanted, field_names(parquet.schema_arrow), name)
-    for batch, origin in parquet_batches(parquet, name, [*dict.fromkeys(names)], groups):
+    stored = [_stored_name(each, parquet) for each in names]
+    for batch, origin in parquet_batches(parquet, name, [*dict.fromkeys(stored)], groups):
         texts = text_column(field(batch, names[0]), names[0], origin, encoding)
         yield Records([texts, *(field(batch, other) for other in names[1:])], origin)
 
 
+def _stored_name(name: str, parquet: Any) -> str:
+    """Parquet has other names for what lies within a list, so the whole list is read."""
+    paths = [f"{column.path}." for column in parquet.schema]
+    while "." in name and not any(path.startswith(f"{name}.") for path in paths):
+        name = name.rpartition(".")[0]
+    return name
+
+
 def text_column(column: Any, name: str, origin: Origin, encoding: Encoding) -> Any:
     """Parquet does not promise valid UTF-8, even in a string column."""
+    column = joined_texts(column)
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if not any(word in str(kind).split("<")[0] for word in ("string", "binary", "null")):
-        raise TallygramError(f"{display_name(origin.name)}: {name!r} holds {kind}, not text")
+        inner = field_names([pa.field(name, kind)])[1:]
+        way_out = f"; name one of {', '.join(inner[:30])}" * bool(inner)
+        raise TallygramError(
+            f"{display_name(origin.name)}: {name!r} holds {kind}, not text{way_out}"
+        )
     column = column.cast(kind).cast(pa.large_binary())
     try:
         return column.cast(pa.large_string())

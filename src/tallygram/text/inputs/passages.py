@@ -13,7 +13,9 @@ import numpy as np
 from tallygram.arrays import I64
 from tallygram.errors import TallygramError, warn
 from tallygram.text.inputs import cuts, utf8
-from tallygram.text.inputs.prose import SAMPLE_BYTES, split_for
+from tallygram.text.inputs.hyphens import may_have_broken_words, rejoin_words
+from tallygram.text.inputs.prose import split_for
+from tallygram.text.inputs.sections import SECTIONED, sections
 from tallygram.text.inputs.utf8 import UTF8, Encoding, Origin
 from tallygram.text.packed_texts import packed_texts
 from tallygram.text.strings import Strings, as_numpy
@@ -42,8 +44,10 @@ class Passage:
     # Its one document is records that have been written out as lines.
     has_line_records: bool = False
     are_files: bool = False
-    # If set, this stands in for the tokenizer's: "auto" has been decided for the whole document.
+    # If set, this stands in for the tokenizer's: the text has been judged and mended.
     split: str = ""
+    # For the edges of a stream: how many bytes of its document come before it.
+    position: int = 0
     # How each token was written, with the space before it, if the text is a layer of annotation.
     forms: list[str] | None = None
 
@@ -65,16 +69,33 @@ def cut_stream(
     tokenizer: Tokenizer,
     encoding: Encoding,
     edges: Passage,
-    head: bytes = b"",
 ) -> Iterator[Passage]:
-    """One document in pieces: `head`, then the stream. `edges` says how it starts and ends."""
-    size, wanted = utf8.BLOCK_BYTES, 2 * cuts.WINDOW
-    buffer, piece = head or stream.read(SAMPLE_BYTES), edges
-    # Short documents are judged later, many at a time.
-    if (piece.split or tokenizer.split) == "auto" and len(buffer) >= min(size, SAMPLE_BYTES):
-        piece = replace(piece, split=split_for(buffer, tokenizer, piece.are_files))
-    if piece.split:
-        tokenizer = replace(tokenizer, split=piece.split)
+    """One document in pieces. `edges` says how the stream starts and ends."""
+    tokenizer = replace(tokenizer, split=edges.split or tokenizer.split)
+    if tokenizer.split not in SECTIONED:
+        yield from _pieces(stream, origin, tokenizer, encoding, edges)
+        return
+    for text, cut in sections(stream, edges.position, tokenizer, origin):
+        piece = replace(edges, unfinished=cut.soft, is_last=False) if cut else edges
+        if piece.is_first and piece.is_last and not piece.split and len(text) < utf8.BLOCK_BYTES:
+            # Short documents are judged later, many at a time.
+            documents = Strings.of_bytes([encoding.checked(text, origin)])
+            yield replace(piece, documents=documents, origins=[origin])
+            return
+        split, lines = tokenizer.split, text.count(b"\n")
+        split = split_for(text, tokenizer, piece.are_files) if split == "auto" else split
+        if split == "sentences" and not tokenizer.is_literal and may_have_broken_words(text):
+            text = rejoin_words(encoding.checked(text, origin).decode()).encode()
+        piece, decided = replace(piece, split=split), replace(tokenizer, split=split)
+        yield from _pieces(io.BytesIO(text), origin, decided, encoding, piece)
+        edges = replace(edges, continues=piece.unfinished, is_first=False)
+        origin = origin.after(lines) if origin.unit == "line" else origin
+
+
+def _pieces(
+    stream: IO[bytes], origin: Origin, tokenizer: Tokenizer, encoding: Encoding, piece: Passage
+) -> Iterator[Passage]:
+    buffer, size, wanted = b"", utf8.BLOCK_BYTES, 2 * cuts.WINDOW
     while True:
         buffer += stream.read(max(size + wanted - len(buffer), 0))
         cut = cuts.find_cut(buffer[size:], tokenizer) if len(buffer) > size else None
@@ -82,7 +103,7 @@ def cut_stream(
             if len(buffer) < size + wanted:
                 break
             if wanted > cuts.LONGEST_UNCUT:
-                raise _uncuttable(origin.after(buffer.count(b"\n", 0, size)), tokenizer)
+                raise cuts.uncuttable(origin.after(buffer.count(b"\n", 0, size)), tokenizer)
             wanted *= 4
             continue
         text, buffer = buffer[: size + cut.offset], buffer[size + cut.offset :]
@@ -98,14 +119,6 @@ def cut_stream(
 
 
 WHOLE = Passage(Strings.of([]), [])
-
-
-def _uncuttable(origin: Origin, tokenizer: Tokenizer) -> TallygramError:
-    unit = tokenizer.split[:-1] if tokenizer.definition else "word"
-    return TallygramError(
-        f"{origin}: a {unit} is longer than the limit of {cuts.LONGEST_UNCUT >> 20} MB; "
-        "split or remove it"
-    )
 
 
 def from_records(
@@ -202,7 +215,6 @@ def coalesced(passages: Iterable[Passage]) -> Iterator[Passage]:
     for passage in passages:
         is_whole = passage.is_first and passage.is_last
         can_wait = is_whole and len(passage.documents) == 1 and not passage.has_line_records
-        can_wait &= passage.forms is None
         is_alike = all(_way(passage) == _way(other) for other in waiting[:1])
         if waiting and (not can_wait or not is_alike or size >= utf8.BLOCK_BYTES):
             yield _joined(waiting)
@@ -216,13 +228,14 @@ def coalesced(passages: Iterable[Passage]) -> Iterator[Passage]:
         yield _joined(waiting)
 
 
-def _way(passage: Passage) -> tuple[str, bool]:
-    return passage.split, passage.are_files
+def _way(passage: Passage) -> tuple[str, bool, bool]:
+    return passage.split, passage.are_files, passage.forms is None
 
 
 def _joined(passages: list[Passage]) -> Passage:
     years = [passage.years for passage in passages if passage.years is not None]
     fields = [passage.fields for passage in passages if passage.fields is not None]
+    forms = [passage.forms for passage in passages if passage.forms is not None]
     return replace(
         passages[0],
         documents=Strings.of_bytes([passage.documents.data.tobytes() for passage in passages]),
@@ -230,4 +243,5 @@ def _joined(passages: list[Passage]) -> Passage:
         null_texts=sum(passage.null_texts for passage in passages),
         years=np.concatenate(years) if years else None,
         fields=np.concatenate(fields) if fields else None,
+        forms=[form for each in forms for form in each] if forms else None,
     )

@@ -1,24 +1,28 @@
 """Reads a file of any supported format, or an extent of one, as passages."""
 
+import codecs
 import io
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import IO, Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from tallygram.errors import TallygramError, check_choice
+from tallygram.errors import TallygramError
 from tallygram.execution.tasks import grouped
 from tallygram.files import paths as files
 from tallygram.files.streams import blocks_of, stream_of
 from tallygram.options import DatedReading, check_keywords
-from tallygram.text.inputs import conllu, cuts, gutenberg, utf8
+from tallygram.text.inputs import cuts, gutenberg, utf8
 from tallygram.text.inputs.archives import archive_members
+from tallygram.text.inputs.documents import MarkedUp
+from tallygram.text.inputs.formats import ARCHIVES, BY_ENDING, MARKED_UP, format_named, is_not_text
 from tallygram.text.inputs.json_arrays import is_json_array
+from tallygram.text.inputs.marked_up import marked_up_passages
 from tallygram.text.inputs.passages import (
     WHOLE,
     Passage,
@@ -27,29 +31,14 @@ from tallygram.text.inputs.passages import (
     from_records,
     null_flags,
 )
-from tallygram.text.inputs.prose import SAMPLE_BYTES, split_for
+from tallygram.text.inputs.records import SparseField, folder_columns, match_column, with_columns
+from tallygram.text.inputs.sections import SECTIONED, seams_near
 from tallygram.text.inputs.sources import Patterns, Source, walk
 from tallygram.text.inputs.utf8 import UTF8, Encoding, Origin
-from tallygram.text.inputs.years import check_pattern, year_in_path, years_in_column
+from tallygram.text.inputs.workbooks import as_csv
+from tallygram.text.inputs.years import check_pattern, check_undated, year_in_path, years_in_column
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
-
-FORMATS = {
-    "text": ".txt",
-    "json": ".jsonl .ndjson .json",
-    "parquet": ".parquet",
-    "csv": ".csv",
-    "tsv": ".tsv",
-    "html": ".html .htm .xhtml",
-    "xml": ".xml .tei",
-    "conllu": ".conllu",
-    "zip": ".zip",
-    "tar": ".tar .tgz .txz .tbz2",
-}
-_BY_ENDING = {ending: kind for kind, endings in FORMATS.items() for ending in endings.split()}
-_ALIASES = {"jsonl": "json", "tei": "xml", "txt": "text", "conll-u": "conllu"}
-_ARCHIVES, _MARKED_UP = ("zip", "tar"), ("html", "xml", "conllu")
-_NOT_TEXT = re.compile(r"\.(pdf|docx?|odt|rtf|epub|xlsx?|pptx|png|jpe?g|gif|mp3|wav)").fullmatch
 
 
 class Extent(NamedTuple):
@@ -60,7 +49,7 @@ class Extent(NamedTuple):
     end: int | None = None
     continues: bool = False
     unfinished: bool = False
-    split: str = ""  # what "auto" means for the whole file
+    mark_bytes: int = 0  # of the file's byte-order mark
 
 
 @dataclass(frozen=True)
@@ -76,21 +65,27 @@ class Reader:
     copies: tuple[tuple[str, str], ...] = ()
     # Other columns of records, to be passed on with their text.
     fields: tuple[str, ...] = ()
+    skipped_elements: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, **given: Unpack[DatedReading]) -> Self:
         check_keywords(DatedReading, given)
         year_column, year_pattern = given.get("year_column"), given.get("year_pattern")
         if (input_format := given.get("input_format")) is not None:
-            input_format = _ALIASES.get(input_format.lower(), input_format.lower())
-            check_choice("input format", input_format, FORMATS)
+            input_format = format_named(input_format)
         if year_column and year_pattern:
             raise TallygramError("years come from either --year-column or --year-pattern")
         check_pattern(year_pattern or "")
         columns = given.get("text_column"), year_column, year_pattern
         patterns = Patterns.of(given.get("include", ()), given.get("exclude", ()))
-        encoding = Encoding(given.get("encoding", "utf-8"), given.get("encoding_errors", "strict"))
-        return cls(tokenizer, encoding, *columns, input_format, patterns)
+        name, errors = given.get("encoding"), given.get("encoding_errors", "strict")
+        encoding, skipped = (
+            Encoding(name or "utf-8", errors, bool(name)),
+            given.get("skip_elements", ()),
+        )
+        names = (skipped if isinstance(skipped, str) else ",".join(skipped)).lower()
+        elements = tuple(sorted(set(re.findall(r"[\w.-]+(?![\w.:-])", names))))
+        return cls(tokenizer, encoding, *columns, input_format, patterns, skipped_elements=elements)
 
     @property
     def is_dated(self) -> bool:
@@ -113,7 +108,7 @@ class Reader:
 
     def _wants(self, name: str, label: str, is_archive: bool = False) -> bool:
         is_wanted = self.patterns.allow(label, is_archive)
-        if is_wanted and not self.input_format and _NOT_TEXT(ending := files.suffix(name)):
+        if is_wanted and not self.input_format and is_not_text(ending := files.suffix(name)):
             raise TallygramError(
                 f"{files.display_name(name)} is not text; save it as text, or leave such files out "
                 f"with --exclude '*{ending}' or --include '*.txt'"
@@ -133,17 +128,15 @@ class Reader:
     def format(self, name: str) -> str:
         """Told by the name's ending. Asking for a column makes a bare name JSON Lines."""
         ending = files.suffix(name)
-        kind = _BY_ENDING.get(ending, "json" if self.text_column and not ending else "text")
-        if kind in _MARKED_UP and self.tokenizer.rules == 1:
-            kind = "text"
-        return kind if kind in _ARCHIVES else self.input_format or kind
+        kind = BY_ENDING.get(ending, "json" if self.text_column and not ending else "text")
+        return kind if kind in ARCHIVES else self.input_format or kind
 
     def is_archive(self, name: str) -> bool:
-        return self.format(name) in _ARCHIVES
+        return self.format(name) in ARCHIVES
 
-    def _is_book(self, head: bytes) -> bool:
-        tokenizer = self.tokenizer
-        return tokenizer.rules > 1 and not tokenizer.is_literal and gutenberg.is_book(head)
+    def line_format(self, name: str) -> str:
+        """For the commands that answer line by line, to which Markdown is its lines."""
+        return self.format(name).replace("markdown", "text")
 
     def divide(self, source: Source, size: int) -> list[tuple[Extent, int]] | None:
         """Extents of about `size` bytes with their sizes, or None if it must be read in one go."""
@@ -156,30 +149,30 @@ class Reader:
                 return _divide_parquet(file, source, size)
             if files.compression(file) or not self.encoding.is_utf8:
                 return None
-            head = self.encoding.open(file, source.path).read(SAMPLE_BYTES)
-            if is_json_array(head) if kind == "json" else self._is_book(head):
+            mark = len(codecs.BOM_UTF8) * file.peek(3).startswith(codecs.BOM_UTF8)
+            head = self.encoding.open(file, source.path).read(gutenberg.HEAD_BYTES)
+            if is_json_array(head) if kind == "json" else gutenberg.is_book(head, self.tokenizer):
                 return None
-            is_auto = kind == "text" and self.tokenizer.split == "auto"
-            split = split_for(head, self.tokenizer, is_file=True) if is_auto else ""
-            edges = [cuts.Cut(0, soft=False)]
-            count = -(-source.size // size)
-            for position in (source.size * number // count for number in range(1, count)):
-                cut = self._cut_after(file, position, kind, split)
+            edges, count = [cuts.Cut(0, soft=False)], -(-source.size // size)
+            positions = [source.size * number // count for number in range(1, count)]
+            if kind == "text" and self.tokenizer.split in SECTIONED:
+                positions = [mark + seam for seam in seams_near(positions, source.size - mark)]
+            for position in positions:
+                cut = self._cut_after(file, position, kind)
                 if cut and edges[-1].offset < cut.offset < source.size:
                     edges.append(cut)
         edges.append(cuts.Cut(source.size, soft=False))
         return [
-            (Extent(source, start, end, continues, unfinished, split), end - start)
+            (Extent(source, start, end, continues, unfinished, mark), end - start)
             for (start, continues), (end, unfinished) in pairwise(edges)
         ]
 
-    def _cut_after(self, file: IO[bytes], position: int, kind: str, split: str) -> cuts.Cut | None:
+    def _cut_after(self, file: IO[bytes], position: int, kind: str) -> cuts.Cut | None:
         file.seek(position)
         if kind == "json":
             line = file.readline(utf8.LONGEST_RECORD)
             return cuts.Cut(position + len(line), soft=False) if line.endswith(b"\n") else None
-        tokenizer = replace(self.tokenizer, split=split or self.tokenizer.split)
-        cut = cuts.find_cut(file.read(2 * cuts.WINDOW), tokenizer)
+        cut = cuts.find_cut(file.read(2 * cuts.WINDOW), self.tokenizer)
         return cut and cuts.Cut(position + cut.offset, cut.soft)
 
     def read_all(self, inputs: list[str]) -> Iterator[Passage]:
@@ -195,7 +188,11 @@ class Reader:
 
     def read(self, extent: Extent, file: io.BufferedReader) -> Iterator[Passage]:
         """`file` is the extent's source, from `opened`."""
-        for passage in self._read_extent(extent, file):
+        given = folder_columns(extent.source.path)
+        own = self._without(list(given)) if given else self
+        for passage in own._read_extent(extent, file):
+            if own is not self:
+                passage = with_columns(passage, given, self.fields, self.year_column)
             if self.year_pattern:
                 # An archive's member has its own name after the archive's.
                 label = extent.source.label + passage.origins[0].name.removeprefix(
@@ -204,6 +201,12 @@ class Reader:
                 years = np.full(len(passage.documents), year_in_path(self.year_pattern, label))
                 passage = replace(passage, years=years)
             yield passage
+
+    def _without(self, columns: list[str]) -> Self:
+        """To read a file whose folders' names give these columns."""
+        fields = tuple(name for name in self.fields if not match_column(name, columns))
+        is_dated = self.year_column and match_column(self.year_column, columns)
+        return replace(self, fields=fields, year_column=None if is_dated else self.year_column)
 
     def _read_extent(self, extent: Extent, file: io.BufferedReader) -> Iterator[Passage]:
         name = extent.source.path
@@ -220,7 +223,7 @@ class Reader:
                 unfinished=extent.unfinished,
                 is_first=extent.start == 0,
                 is_last=extent.end == extent.source.size,
-                split=extent.split,
+                position=max(extent.start - extent.mark_bytes, 0),
             )
             text = stream if extent.start else self.encoding.open(stream, name)
             yield from self.read_text(text, Origin(name, uncounted_bytes=extent.start), edges)
@@ -230,64 +233,41 @@ class Reader:
         stream = files.decompressed(file, name)
         if kind == "parquet" and stream is file and not in_archive:
             yield from self.read_records(file, Origin(name))
-        elif kind == "parquet" or (in_archive and kind in _ARCHIVES):
+        elif kind == "parquet" or (in_archive and kind in ARCHIVES):
             raise TallygramError(f"{files.display_name(name)} must be unpacked first")
-        elif kind in _ARCHIVES:
+        elif kind in ARCHIVES:
             for member, path in archive_members(stream, name, kind):
                 if self._wants(path, path.removeprefix(os.path.dirname(name) + os.sep)):
                     yield from self._read_whole(member, path, in_archive=True)
-        elif kind in _MARKED_UP:
-            yield from self._read_marked_up(stream, name, kind)
+        elif kind in MARKED_UP:
+            skipped = frozenset(self.skipped_elements)
+            marked = MarkedUp(stream, name, self.encoding, self.tokenizer, skipped)
+            yield from marked_up_passages(marked, kind, self.fields, self.year_column)
+        elif kind == "xlsx":
+            table = as_csv(stream, name, self.text_column or "text")
+            yield from self.read_text(table, Origin(name), WHOLE)
         else:
             yield from self.read_text(self.encoding.open(stream, name), Origin(name), WHOLE)
-
-    def _read_marked_up(self, stream: IO[bytes], name: str, kind: str) -> Iterator[Passage]:
-        split = self.tokenizer.split
-        texts: Iterable[str]
-        if kind == "conllu":
-            texts = sentences = conllu.Sentences(stream, name, self.encoding, self.tokenizer)
-            split = split if split == "documents" else "lines"
-        else:
-            from tallygram.text.inputs.markup import paragraphs
-
-            texts = paragraphs(stream, name, kind, self.encoding)
-            split = split.replace("auto", "sentences")
-        ending = b"\n\n" if split == "sentences" else b"\n"
-        plain = stream_of(text.encode() + ending for text in texts)
-        passages = self._read_document(plain, Origin(name), replace(WHOLE, split=split))
-        is_layer = kind == "conllu" and self.tokenizer.layer
-        return sentences.with_forms(passages) if is_layer else passages
 
     def read_text(self, stream: IO[bytes], origin: Origin, edges: Passage) -> Iterator[Passage]:
         if self.format(origin.name) != "text":
             return self.read_records(stream, origin)
         if edges.is_first and not files.suffix(origin.name) and not self.input_format:
             utf8.refuse_json_lines(stream, origin.name, "give --text-column text")
-        return self._read_document(stream, origin, edges)
-
-    def _read_document(
-        self, stream: IO[bytes], origin: Origin, edges: Passage
-    ) -> Iterator[Passage]:
-        if self.year_column:
-            raise TallygramError(
-                f"{files.display_name(origin.name)} is plain text and has no columns; "
-                "use --year-pattern to take the year from its name"
-            )
-        head = stream.read(SAMPLE_BYTES)
-        if edges.is_first and self._is_book(head):
-            stream, head = stream_of(gutenberg.book_text(chain([head], blocks_of(stream)))), b""
+        check_undated(origin.name, self.year_column)
+        stream = gutenberg.without_boilerplate(stream, self.tokenizer) if edges.is_first else stream
         edges = replace(edges, are_files=True)
-        return cut_stream(stream, origin, self.tokenizer, self.encoding, edges, head)
+        return cut_stream(stream, origin, self.tokenizer, self.encoding, edges)
 
     def read_records(
         self, stream: IO[bytes], origin: Origin, groups: range | None = None
     ) -> Iterator[Passage]:
-        from tallygram.text.inputs import delimited, json_lines, metadata, parquet_rows, records
+        from tallygram.text.inputs import delimited, json_lines, metadata, parquet_rows
 
         kind, wanted = self.format(origin.name), [self.text_column or "text"]
         wanted += [self.year_column] if self.year_column else []
         first_field = len(wanted)
-        wanted += map(records.SparseField, self.fields)
+        wanted += map(SparseField, self.fields)
         if kind == "parquet":
             batches = parquet_rows.read_parquet(stream, origin.name, wanted, self.encoding, groups)
         elif kind == "json":

@@ -1,15 +1,32 @@
 """Finds a table's columns by the names that users give them, whatever its format.
 
-A field within an object or a struct is named like article.body. A key spelled so comes first.
+A field within an object, a struct or a list of them is named like article.body. A key that is
+spelled so comes first.
 """
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
+import numpy as np
+
+from tallygram.arrays import offsets_of
 from tallygram.errors import TallygramError
 from tallygram.files.paths import display_name
-from tallygram.libraries import pa
+from tallygram.libraries import pa, pc
+from tallygram.text.inputs.passages import Passage
 from tallygram.text.inputs.utf8 import Origin
+from tallygram.text.inputs.years import years_in
+from tallygram.text.strings import as_arrow, as_numpy
+
+# A blank line, which ends a sentence. To `whitespace`, which counts those, it is one line break.
+BETWEEN_TEXTS = "\n\r"
+_PARTITION = re.compile(r"(?<=/)([^/=]+)=([^/]*)(?=/)")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Records(NamedTuple):
@@ -43,12 +60,39 @@ def match_column(wanted: str, found: Sequence[str]) -> str | None:
     return wanted if wanted in found else alike[0] if len(alike) == 1 else None
 
 
+def folder_columns(path: str) -> dict[str, str]:
+    """Hive and Spark keep a column's value in the name of a folder, as in source=news."""
+    pairs = _PARTITION.findall(path.replace(os.sep, "/")) if "=" in path else []
+    return {unquote(key): unquote(value) * (value != _HIVE_NULL) for key, value in pairs}
+
+
+def with_columns(
+    passage: Passage, given: Mapping[str, str], fields: Sequence[str], year_column: str | None
+) -> Passage:
+    """Adds the columns that all its documents share. It has the other `fields` already."""
+    names, count = [*given], len(passage.documents)
+    if year_column and (name := match_column(year_column, names)):
+        years = years_in([given[name]], None, passage.origins[0]).repeat(count)
+        passage = replace(passage, years=years)
+    cells = np.full((count, len(fields)), "", object)
+    own = iter(() if passage.fields is None else passage.fields.T)
+    for place, wanted in enumerate(fields):
+        name = match_column(wanted, names)
+        cells[:, place] = (
+            next(own, "") if name is None else unicodedata.normalize("NFC", given[name])
+        )
+    return replace(passage, fields=cells) if fields else passage
+
+
 def field_names(schema: Any) -> list[str]:
-    """The names of an Arrow schema's columns, and of the fields within them."""
+    """The names of an Arrow schema's columns, and of the fields within them and their lists."""
     names = [each.name for each in schema]
     for each in schema:
-        if pa.types.is_struct(each.type):
-            names += [f"{each.name}.{name}" for name in field_names(each.type)]
+        kind = each.type
+        while _is_list(kind):
+            kind = kind.value_type
+        if pa.types.is_struct(kind):
+            names += [f"{each.name}.{name}" for name in field_names(kind)]
     return list(dict.fromkeys(names))
 
 
@@ -61,5 +105,34 @@ def fields_named(fields: Any, columns: list[Any], name: str) -> Iterator[Any]:
     pairs = list(zip(fields, columns, strict=True))
     yield from (column for each, column in pairs if each.name == name)
     for each, column in pairs:
-        if pa.types.is_struct(each.type) and name.startswith(each.name + "."):
-            yield from fields_named(each.type, column.flatten(), name[len(each.name) + 1 :])
+        if name.startswith(each.name + "."):
+            yield from _within(column, name[len(each.name) + 1 :])
+
+
+def _within(column: Any, name: str) -> Iterator[Any]:
+    if pa.types.is_struct(column.type):
+        yield from fields_named(column.type, column.flatten(), name)
+    elif _is_list(column.type):
+        yield from (_listed_as(column, values) for values in _within(column.flatten(), name))
+
+
+def joined_texts(column: Any) -> Any:
+    """Each list of texts, such as a chat's messages, as one text. Any other column is unchanged."""
+    if not _is_list(column.type):
+        return column
+    texts = joined_texts(column.flatten())
+    if "string" not in str(texts.type).split("<")[0] and not pa.types.is_null(texts.type):
+        return column
+    lists = _listed_as(column, texts).to_pylist()
+    joined = [None if each is None else BETWEEN_TEXTS.join(filter(None, each)) for each in lists]
+    return pa.array(joined, pa.large_string())
+
+
+def _listed_as(lists: Any, values: Any) -> Any:
+    """`values` has an item for each of `lists.flatten()`."""
+    offsets = offsets_of(as_numpy(pc.list_value_length(lists).fill_null(0)))
+    return pa.LargeListArray.from_arrays(as_arrow(offsets), values, mask=lists.is_null())
+
+
+def _is_list(kind: Any) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind)

@@ -19,7 +19,7 @@ from tallygram.text.inputs.own_outputs import is_filtered, is_own_output
 # What desktops, and Spark and its kin, leave beside the data.
 _CLUTTER = re.compile(
     r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|_SUCCESS|_(common_|spark_)?metadata|_temporary"
-    r"|_(started|committed)_\w+"
+    r"|_(started|committed)_\w+|~\$.*\.(docx|xlsx)"
 ).fullmatch
 
 

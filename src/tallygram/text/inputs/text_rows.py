@@ -10,8 +10,10 @@ from tallygram.errors import TallygramError
 from tallygram.files.paths import as_damage, decompressed, display_name, is_remote, open_raw
 from tallygram.libraries import pa
 from tallygram.options import RowReading
+from tallygram.text.inputs.formats import TABLES
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.utf8 import Origin, line_blocks, refuse_json_lines
+from tallygram.text.inputs.workbooks import as_csv
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -35,8 +37,8 @@ def text_rows(
         )
     reader = Reader.of(tokenizer, **reading)
     with open_raw(path) as raw, decompressed(raw, display_name(path)) as stream:
-        is_pipe, kind = not raw.seekable(), reader.format(path)
-        if kind in ("csv", "tsv", "json", "parquet"):
+        is_pipe, kind = not raw.seekable(), reader.line_format(path)
+        if kind in TABLES:
             yield _table_rows(stream, path, kind, reader), is_pipe
             return
         if kind != "text":
@@ -66,9 +68,10 @@ def _table_rows(stream: IO[bytes], path: str, kind: str, reader: Reader) -> Iter
     from tallygram.text.inputs import delimited, parquet_rows, records
 
     wanted, encoding = reader.text_column or "text", reader.encoding
-    if kind in ("csv", "tsv"):
+    if kind in ("csv", "tsv", "xlsx"):
+        text = as_csv(stream, path, wanted) if kind == "xlsx" else encoding.open(stream, path)
         is_header = partial(records.match_column, wanted)
-        table = delimited.Delimited(encoding.open(stream, path), path, encoding, kind, is_header)
+        table = delimited.Delimited(text, path, encoding, kind, is_header)
         found = table.header.names
         (name,) = records.find_columns([wanted], found, path)
         # Spreadsheets leave empty columns at the right.

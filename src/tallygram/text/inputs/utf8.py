@@ -45,6 +45,8 @@ class Origin:
 class Encoding:
     name: str = "utf-8"
     errors: str = "strict"
+    # Whether the user named it, and so overrules what a file's markup declares.
+    is_chosen: bool = False
 
     def __post_init__(self) -> None:
         check_choice("encoding-errors value", self.errors, ("strict", "replace"))

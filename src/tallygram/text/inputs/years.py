@@ -8,6 +8,7 @@ import numpy as np
 
 from tallygram.arrays import I64
 from tallygram.errors import TallygramError
+from tallygram.files.paths import display_name
 from tallygram.text.inputs.utf8 import Origin
 
 # 1994, 1994.0, 1994-05-17, 17/05/1994, May 17 1994, or 19940517. 94 could be of any century.
@@ -32,7 +33,10 @@ def years_in_column(column: Any, nulls: np.ndarray | None, origin: Origin) -> I6
     """A record with no text needs no year."""
     if hasattr(column.type, "tz"):  # without its zone and nanoseconds, Python can hold it
         column = column.cast("timestamp[us]", safe=False)
-    values = column.to_pylist()
+    return years_in(column.to_pylist(), nulls, origin)
+
+
+def years_in(values: list[Any], nulls: np.ndarray | None, origin: Origin) -> I64:
     years = {value: year_of(value) for value in set(map(_hashable, values))}
     found = np.array([years[_hashable(value)] for value in values], np.int64)
     if nulls is not None:
@@ -44,6 +48,15 @@ def years_in_column(column: Any, nulls: np.ndarray | None, origin: Origin) -> I6
             "needs one year or date, with four digits for the year (1994, or 0094)"
         )
     return found
+
+
+def check_undated(name: str, year_column: str | None) -> None:
+    """For a file that has no records."""
+    if year_column:
+        raise TallygramError(
+            f"{display_name(name)} is plain text and has no columns; "
+            "use --year-pattern to take the year from its name"
+        )
 
 
 def _hashable(value: Any) -> str:

@@ -28,15 +28,15 @@ from tallygram.text.tokenizers.languages import RULES_OF
 
 _LF, _CR, _SPACE, _PERIOD = b"\n\r ."
 _CAPITAL_I, _APOSTROPHE, _CURLY_APOSTROPHE, _GUILLEMET = map(ord, "I'’»")
+_OPEN_BRACKET, _CLOSE_BRACKET = b"[]"
 _IN_NUMBERS = tuple(b".,:")
 _NO_BREAK_SPACES = 0xA0, 0x202F
 _LONGEST_ABBREVIATION = 7
 _LONGEST_ORDINAL = 3
 _HASH_STEP = 0x100000001B3
 # How stops are read, as bits.
-_FIRST_RULES = 1  # version 1 saw no abbreviation beside a character outside ASCII
-_ENGLISH = 2
-_ORDINALS = 4
+_ENGLISH = 1
+_ORDINALS = 2
 
 
 @cache
@@ -66,13 +66,13 @@ def split_lines(documents: Strings, lone_cr: bool) -> Sequences:
     return Sequences(Strings(documents.data, offsets[: bounds[-1] + 1]), bounds)
 
 
-def split_sentences(documents: Strings, language: str = "", rules: int = 2) -> Sequences:
+def split_sentences(documents: Strings, language: str = "") -> Sequences:
     """Within a sentence, each run of ASCII white space becomes one space."""
     data = np.empty(len(documents.data), np.uint8)
     offsets = np.empty(len(documents.data) + 1, np.int64)
     bounds = np.empty(len(documents) + 1, np.int64)
     known = RULES_OF[language]
-    style = _ORDINALS * known.has_ordinals if language else _ENGLISH | _FIRST_RULES * (rules == 1)
+    style = _ORDINALS * known.has_ordinals if language else _ENGLISH
     _find_sentences(
         documents.data, documents.offsets, traits(), _hashes(known.titles),
         _hashes(known.shortenings), style, data, offsets, bounds,
@@ -192,6 +192,7 @@ def _read_stop(
     after, _ = _skip(text, stop, end, table, STOP | WIDE_STOP)
     is_period = text[stop] == _PERIOD and after == stop + 1
     after, _ = _skip(text, after, end, table, CLOSER)
+    after = past_footnotes(text, after, end)
     if classify(table, text, stop, end)[0] & WIDE_STOP:
         # “ closes a quotation in German, but here it opens the next sentence.
         opens = after - 3 > stop and text[after - 1] == 0x9C and text[after - 3] == 0xE2
@@ -211,16 +212,12 @@ def _read_stop(
     word, letters, first = _word_before(text, start, stop, table)
     before = text[first - 1] if first > start else _SPACE
     is_wide = stop - first > letters
-    if style & _FIRST_RULES and (is_wide or (before >= 0x80 and letters <= _LONGEST_ABBREVIATION)):
-        return after, is_capital and not _is_wide_initial(text, start, stop, table)
     if letters == 0 and style & _ORDINALS and after == stop + 1:
         return after, is_capital and not _is_ordinal(text, start, stop)
     if letters == 1:
         # An initial, as in "J. Smith" or "e.g."; but "I.", "don't." and "1990s." end sentences.
         is_word = before == _APOSTROPHE or (is_english and text[first] == _CAPITAL_I)
-        if not style & _FIRST_RULES:
-            is_word = is_word or _is_digit(before) or _is_joined(text, start, first)
-        if is_word:
+        if is_word or _is_digit(before) or _is_joined(text, start, first):
             return after, is_capital
         if classify(table, text, first, stop)[0] & UPPER or (is_english and not is_wide):
             return after, False
@@ -231,6 +228,20 @@ def _read_stop(
     # Text written all in lower case has sentences too.
     is_bare = letters > 0 and after == stop + 1 and not _is_among(word, shortenings)
     return after, is_bare and (next_trait & LOWER) != 0
+
+
+@inlined
+def past_footnotes(text: U8, position: int, end: int) -> int:
+    """Pass marks such as [12] and [a]."""
+    while position + 2 < end and text[position] == _OPEN_BRACKET:
+        close = position + 2
+        while close < min(end - 1, position + 4) and _is_digit(text[close]):
+            close += 1
+        first = text[position + 1]
+        if text[close] != _CLOSE_BRACKET or not (_is_digit(first) or 0x61 <= first <= 0x7A):
+            break
+        position = close + 1
+    return position
 
 
 @inlined
@@ -301,15 +312,6 @@ def _past_spaced_guillemet(text: U8, position: int, end: int) -> int:
     if mark + 2 > end or decode(text, mark, end)[0] != _GUILLEMET:
         return position
     return mark + 2 if mark + 2 == end or _is_space(text[mark + 2]) else position
-
-
-@inlined
-def _is_wide_initial(text: U8, start: int, stop: int, table: U8) -> bool:
-    """Whether a lone two-byte capital stands before the stop, as in "А. Пушкин"."""
-    if stop - 2 < start or text[stop - 2] < 0xC0:
-        return False
-    is_alone = stop - 2 == start or text[stop - 3] < 0x40
-    return is_alone and (classify(table, text, stop - 2, stop)[0] & UPPER) != 0
 
 
 @inlined

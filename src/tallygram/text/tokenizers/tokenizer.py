@@ -34,6 +34,8 @@ from tallygram.text.vocabulary import BOS, EOS
 NAMES = ("words", "whitespace", "chars", "google")
 SPLITS = ("auto", "lines", "sentences", "documents")
 LAYERS = ("lemma", "upos")
+# Within a token of annotated text, as in the lemma New_York.
+IN_PLACE_OF_SPACE = "_"
 RULES = 2
 _SAME_IN_EVERY_VERSION = ("whitespace", "chars")
 _SPECIAL = re.compile(r"s>|\\[*|]").search
@@ -56,6 +58,8 @@ class Tokenizer:
     rules: int = RULES
     # The column of CoNLL-U that is read in place of the words.
     layer: str = ""
+    # For a model whose own text was mostly prose, "auto" need not guess that of other text.
+    expects_prose: bool = field(default=False, compare=False)
 
     @classmethod
     def named(
@@ -104,14 +108,20 @@ class Tokenizer:
         chosen, name = Tokenizer.named(**only(Tokenizing, own | given)), settings.get("tokenizer")
         if name and (chosen.name, chosen.definition) != (self.name, self.definition):
             return chosen
-        return replace(chosen, name=self.name, definition=self.definition, rules=self.rules)
+        kept = "name", "definition", "rules", "expects_prose"
+        return replace(chosen, **{name: getattr(self, name) for name in kept})
+
+    def expecting(self, prose: bool) -> "Tokenizer":
+        return replace(self, expects_prose=prose)
 
     def gives_same_tokens(self, other: "Tokenizer") -> bool:
         rules = other.rules if self.name in _SAME_IN_EVERY_VERSION else self.rules
         return replace(self, split=other.split, rules=rules) == other
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value or name != "layer"}
+        """`expects_prose` is a fact about a text, and is stored beside the others."""
+        left_out = {"expects_prose", *["layer"] * (not self.layer)}
+        return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     def described(self) -> dict[str, Any]:
         return {
@@ -147,6 +157,11 @@ class Tokenizer:
         return self.is_literal and self.split in ("auto", "lines")
 
     @property
+    def non_words(self) -> tuple[str, ...]:
+        """The tokens that have letters, but are no words."""
+        return (BOS, EOS, self.normalise("PUNCT")) if self.layer == "upos" else (BOS, EOS)
+
+    @property
     def is_scanned(self) -> bool:
         """Whether the scanner's table is all that there is to it."""
         return not self.definition and self.name != "google"
@@ -179,18 +194,20 @@ class Tokenizer:
     def sequences(self, documents: Strings, split: str | None = None) -> Sequences:
         """The normalised sequences of each document."""
         split = (split or self.split).replace("auto", "lines")
-        if self.respells and split != "lines":
+        is_by_line = split in ("lines", "paragraphs")
+        if self.respells and not is_by_line:
             documents = rejoined(documents)
         texts, bounds = documents, np.arange(len(documents) + 1)
-        if split == "lines" or not self.is_literal:
+        if is_by_line or not self.is_literal:
             texts, bounds = self.lines(documents)
         if not self.is_literal:
             # A line that its author wrapped in markers is a sentence of its own.
             texts = cleaned(texts, self.respells, "\n\n" if split == "sentences" else "")
-            if split != "lines":
+            if not is_by_line:
                 texts, bounds = Strings(texts.data, texts.offsets[bounds]), np.arange(len(bounds))
-        if split == "sentences":
-            texts, bounds = split_sentences(texts, self.language, self.rules)
+        if split in ("sentences", "paragraphs"):
+            texts, sentences = split_sentences(texts, self.language)
+            bounds = sentences[bounds]
         return Sequences(lowered(texts, self.lower) if self.lowercase else texts, bounds)
 
     def normalise(self, text: str) -> str:
