@@ -1,7 +1,8 @@
 -- Pairs of words that occur together more often than chance, by log-likelihood or PMI.
 --
 -- Log-likelihood is Dunning's G2 on the pair's 2 x 2 table, and favours frequent pairs. PMI is
--- log2(observed / expected), and favours rare ones, hence min_count. N is the number of tokens.
+-- log2(observed / expected), and favours rare ones, hence min_count. N is the number of tokens,
+-- without the sentence markers.
 --
 -- $word token = *: only pairs that hold this word
 -- $by log_likelihood|pmi = log_likelihood: the measure to rank by
@@ -16,7 +17,9 @@ WITH pairs AS (
         pair.count,
         greatest(one.count, pair.count)::DOUBLE AS first_count,
         greatest(two.count, pair.count)::DOUBLE AS second_count,
-        totals.tokens::DOUBLE AS size
+        greatest(
+            totals.tokens - 2 * totals.sentences, first_count + second_count - pair.count
+        )::DOUBLE AS size
     FROM ngrams2 AS pair
     JOIN ngrams1 AS one ON one.w1 = pair.w1
     JOIN ngrams1 AS two ON two.w1 = pair.w2

@@ -125,6 +125,11 @@ def test_the_oldest_supported_dependencies():
     check_main_job([oldest_python(), "-m", "tallygram"])
 
 
+def test_a_recent_python():
+    need(os.getenv("TALLYGRAM_RECENT_PYTHON"), "TALLYGRAM_RECENT_PYTHON")
+    check_main_job([os.environ["TALLYGRAM_RECENT_PYTHON"], "-m", "tallygram"])
+
+
 def test_an_install_from_a_git_url_runs_outside_the_checkout():
     """pip builds the wheel and installs it, with only the declared dependencies."""
     need(os.getenv("CI"), "CI set, as it downloads every dependency")

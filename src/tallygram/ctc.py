@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Collection
 from functools import cache
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +20,10 @@ def replace_kenlm() -> ModuleType:
 
     It reaches KenLM through a global name in each of its modules. Returns pyctcdecode.
     """
+    if sys.version_info >= (3, 13) and not find_spec("pyctcdecode"):
+        raise TallygramError(
+            "pyctcdecode needs numpy 1, and so Python 3.11 or 3.12; use one of those"
+        )
     absent = sys.modules.setdefault("kenlm", kenlm) is kenlm  # else it advises installing KenLM
     try:
         pyctcdecode = import_extra("pyctcdecode", "ctc")

@@ -7,12 +7,13 @@
 import enum
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import total_ordering
+from functools import partial, total_ordering
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.api.models import load
+from tallygram.api.pickling import pickled
 from tallygram.arrays import F32, I32, Matrix
 from tallygram.errors import TallygramError
 from tallygram.files.mapped_files import reads_map
@@ -177,8 +178,8 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model from {os.path.basename(self.path)!r}>"
 
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return Model, (self.path,)
+    def __reduce__(self) -> Any:
+        return pickled(partial(Model, self.path), self._predictor.checksum)
 
 
 LanguageModel = Model

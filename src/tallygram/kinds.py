@@ -21,8 +21,9 @@ _STARTS = re.compile(
     rb"|(?P<ARPA>\\data\\\r?\nngram 1=\d)"
     rb'|(?P<NETWORK>.{7}\0\{".*"format":"tallygram-elman")'
     rb"|(?P<CHART>(?:<\?xml.*<svg|\x89PNG).*tallygram trend)"
-    rb"|(?P<VECTORS>\d+ \d+\n[^ \n]+ (?:(?=[^\n]*\d\.\d)(?:[-+.\de]+[ \n]){2}|.{0,400}[\0-\x08]))"
-    rb"|(?P<COUNTS>(?:\S+\t\d+\n){4})",
+    rb"|(?P<VECTORS>\d+ \d+\n[^ \n]+ "
+    rb"(?:(?=[^\n]*\d\.\d)[-+.\de]+ [-+.\de ]+(?:\n|\Z)|.{0,400}[\0-\x08]))"
+    rb"|(?P<COUNTS>(?:\S+\t\d+\n){4}(?=(?:[^\t\n]+\t\d+\n)*+[^\n]*\Z))",
     re.DOTALL,
 )
 

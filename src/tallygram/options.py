@@ -158,7 +158,7 @@ class Choosing(TypedDict, total=False):
     min_perplexity: float | None
     max_difference: float | None
     keep: str | float | None
-    buckets: int | None
+    buckets: int | str | None
     min_tokens: int | None
     drop_overlap: bool
     column: str

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import tallygram
 from support import module, need
 
 VIEWS = ["search&q=Let+*", "trends&q=war,peace", "score&q=Make+me+work", "predict&q=Let+"]
@@ -369,3 +370,127 @@ def test_predict_fills_a_blank_and_chooses_among_candidates(page, service, expec
     page.get_by_label("Text so far").fill("Let ")
     expect(page.locator(".suggestion").first).to_contain_text("me")
     expect(page.get_by_label("Choose among")).to_be_hidden()
+
+
+@pytest.fixture(scope="module")
+def kinds(serve, tmp_path_factory):
+    """Models of words with single quotation marks, of characters and of subwords."""
+    folder = tmp_path_factory.mktemp("kinds")
+    (text := folder / "a.txt").write_text('I know, sir.\nHe said, \' Go.\n"So," said he.\n' * 9)
+    tokenizers = module("tokenizers")
+    pieces = tokenizers.ByteLevelBPETokenizer()
+    pieces.train([str(text)], vocab_size=300, show_progress=False)
+    pieces.save(str(folder / "pieces.json"))
+    names = {"words": "words", "chars": "chars", "pieces": f"hf:{folder}/pieces.json"}
+    for name, tokenizer in names.items():
+        tallygram.train(text, folder / f"{name}.tgm", order=4, tokenizer=tokenizer)
+    with serve(*(folder / f"{name}.tgm" for name in names)) as running:
+        yield running
+
+
+def take(page, expect, word):
+    expect(page.locator(".suggestion").first).to_have_text(re.compile(rf"^{re.escape(word)}\d"))
+    page.locator(".suggestion").first.click()
+
+
+def test_punctuation_around_suggestions(page, kinds, expect):
+    page.goto(f"{kinds.url}?view=predict&q=I+")
+    text = page.get_by_label("Text so far")
+    take(page, expect, "know")
+    page.keyboard.type(",")
+    take(page, expect, "sir")
+    expect(text).to_have_value("I know, sir ")
+    text.fill("He said, ")
+    take(page, expect, "'")
+    take(page, expect, "Go")
+    expect(text).to_have_value("He said, 'Go ")
+    text.fill("So, ")
+    take(page, expect, '"')
+    expect(text).to_have_value('So," ')
+
+
+def test_score_and_predict_with_characters_and_subwords(page, kinds, expect):
+    page.goto(f"{kinds.url}?view=score&q=I+know")
+    for name, tokens in ("chars", [*"I▁know"]), ("pieces", ["I", "Ġknow"]):
+        card = page.locator(".card", has_text=f"{name}.tgm")
+        expect(card.locator(".token span")).to_have_text([*tokens, "</s>"])
+    for name, typed, token in ("chars", "I kno", "w"), ("pieces", "I", "Ġknow"):
+        page.goto(f"{kinds.url}?view=predict&model={name}.tgm&q={typed}")
+        take(page, expect, token)
+        expect(page.get_by_label("Text so far")).to_have_value("I know")
+
+
+def test_predict_with_an_index(page, unbounded_service, expect):
+    page.goto(f"{unbounded_service.url}?view=predict&q=Make+things+&temperature=0")
+    take(page, expect, "work")
+    expect(page.locator(".sample")).to_have_text(["Make things work"])
+    expect(page.get_by_label("Seed")).to_be_disabled()
+
+
+def test_a_long_paste_outlasts_a_reload_and_its_working_stays_in_sight(page, prose, expect):
+    page.goto(f"{prose.url}?view=score")
+    text, card = page.get_by_label("Text to score"), page.locator(".panels .card").first
+    text.fill("He left. " * 60)
+    expect(card.locator(".total")).to_have_count(60)
+    log10 = prose.post("/api/score", texts=["He left."])["results"][0]["log10"]
+    expect(card.locator(".total").first).to_contain_text(f"−{-log10:.2f}")
+    card.locator(".token").nth(1).click()
+    expect(card.locator(".working")).to_be_in_viewport(ratio=1)
+    text.fill(paste := "He left. " * 7000)
+    expect(page.get_by_role("alert")).to_contain_text("63,000")
+    page.reload()
+    expect(text).to_have_value(paste)
+    assert len(page.url) < 100
+
+
+def test_a_smoothed_value_says_so_and_the_download_is_the_chart(page, prose, expect):
+    page.goto(f"{prose.url}?view=trends&q=left&smoothing=1&show=per_million")
+    page.get_by_role("slider", name="Year").press("ArrowLeft")
+    expect(page.locator(".tip strong")).to_have_text(
+        "Mean of 1901–1903, around 1902, which has no text"
+    )
+    shown = float(page.locator(".tip b").inner_text().replace(",", ""))
+    page.get_by_label("Years").fill("1901-1903")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click(delay=300)
+    rows = [row.split(",") for row in Path(download.value.path()).read_text("utf-8").split()[1:]]
+    assert [row[1] for row in rows] == ["1901", "1902", "1903"]
+    assert float(rows[1][-1]) == pytest.approx(shown, rel=0.01)
+    page.locator("#trends [name=show]").select_option("counts")
+    expect(page.get_by_label("Smoothing")).to_be_disabled()
+
+
+def test_search_says_what_it_did(page, shelf, expect):
+    page.goto(f"{shelf.url}?view=search")
+    output = page.locator("#search .output")
+    page.get_by_role("button", name="Search").click()
+    expect(output).to_contain_text("Type a phrase first")
+    page.goto(f"{shelf.url}?view=search&q=zebra+*&words_only=true")
+    expect(output).to_contain_text("It never occurs")
+    page.goto(f"{shelf.url}?view=search&q=the+grey&ignore_case=true")
+    expect(output).to_contain_text("12 in all")
+    page.goto(f"{shelf.url}?view=search&q=The+grey+sea")
+    page.locator(".matches .phrase").click()
+    expect(output).to_contain_text("“The” has been left off")
+
+
+def test_what_a_link_asks_for_is_kept_or_said_to_be_lacking(page, shelf, expect):
+    page.goto(f"{shelf.url}?view=search&q=.&where=author%3DAsh|Birch&top=7")
+    expect(page.locator("#search .caution")).to_contain_text("top “7”")
+    page.get_by_role("button", name="Search").click()
+    expect(page.locator("#search .caution")).to_have_count(0)
+    expect(page.locator(".matches td").nth(2)).to_have_text("24")
+
+
+def test_two_stores_are_compared(page, service, expect):
+    page.goto(f"{service.url}?view=compare&store=toy&against=%3Ddated")
+    expect(page.locator("#compare h2")).to_have_text(["More in toy", "More in dated"])
+    expect(page.locator("#compare .card").first.locator(".phrase")).to_contain_text(["Let"])
+
+
+def test_the_reference_shows_stars_and_fills_in_examples(page, service, expect):
+    page.goto(f"{service.url}docs")
+    page.get_by_text("/api/lookup").click()
+    row = page.locator("tr[data-param-name=q]")
+    expect(row).to_contain_text("*, un*able and")
+    expect(row.locator("input")).to_have_value("of the *")

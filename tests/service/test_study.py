@@ -142,3 +142,8 @@ def test_concordances_are_answered_while_text_is_appended(serve):
             reply = service.get("/api/concordance", q="old")
             assert len(reply["results"]) == reply["total"]
         assert service.get("/api/concordance", q="old")["total"] == 16
+
+
+def test_lines_show_none_of_the_servers_folders(shelf):
+    found = shelf.get("/api/concordance", q="Jude", store="plain")["results"]
+    assert {line["source"] for line in found} == {"Ash2.txt"}

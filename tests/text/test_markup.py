@@ -83,9 +83,44 @@ def test_xml_that_would_lose_text_or_read_another_file_is_refused(xml):
         ("a.xml", "<TEI>a<choice> <sic>x</sic> <corr>b</corr> </choice>c</TEI>", ["abc"]),
         ("a.xml", "<TEI><u>a<pause/>b<vocal><desc>laughs</desc></vocal>c</u></TEI>", ["a b c"]),
         ("a.xml", "<TEI><p>a <figure><head>Map</head></figure> b</p></TEI>", ["a b", "Map"]),
+        ("a.html", "<!-- <meta charset=koi8-r> --><meta charset=utf-8><p>é", ["é"]),
+        ("a.html", "<meta charset=utf-8><meta charset=latin1><p>é", ["é"]),
+        ("a.html", "<meta charset=gb2312><p>镕".encode("gbk"), ["镕"]),
+        ("a.html", "<meta charset=shift_jis><p>髙".encode("cp932"), ["髙"]),
+        ("a.html", "<meta charset=iso-8859-9><p>İzmir’de".encode("cp1254"), ["İzmir'de"]),
+        ("a.html", "<p>né".encode("utf-16"), ["né"]),
+        (
+            "a.html",
+            "So.<sup>[<a href=#n>1</a>]</sup> No<a href=#m><sup>b</sup></a>",
+            ["So .", "No"],
+        ),
+        (
+            "a.html",
+            "a pact<sup>3</sup> of<a href=#x> note</a> it,<a href=#n>[4]</a>",
+            ["a pact of note it ,"],
+        ),
+        (
+            "a.html",
+            "1<sup>st</sup> km<sup>2</sup> 10<sup>3</sup> see <a href=#p>4</a>",
+            ["1st km2 10 3 see 4"],
+        ),
+        ("a.html", "<font>a </b>" * 3000 + "<div hidden>" + "<i>b" * 3000, ["a " * 2999 + "a"]),
+        ("a.xml", "<TEI><sp><speaker>Ann</speaker><l>Hi</l></sp></TEI>", ["Hi"]),
+        ("a.xml", "<TEI>a<gap><desc>torn</desc></gap>b</TEI>", ["a b"]),
+        ("a.xml", "<TEI><app><rdg/><rdg>a</rdg><rdg>b</rdg></app></TEI>", ["a"]),
+        ("a.xml", "<TEI><app><rdg>a</rdg><rdgGrp><lem>b</lem></rdgGrp></app></TEI>", ["b"]),
+        ("a.xml", "<TEI><choice><unclear>a</unclear><unclear>b</unclear></choice></TEI>", ["a"]),
+        ("a.xml", '<TEI>a<pb break="yes"/>b<line>c</line>d<bibl>e</bibl>f</TEI>', ["a b c d e f"]),
+        ("a.xml", '<!DOCTYPE a [<!ENTITY pound "lb">]><a>&pound; &eacute;</a>', ["lb é"]),
+        ("a.md", "---\r\na: b\r\n---\r\nSo[^1] it|is\n\n[^1]: Note", ["So it | is", "Note"]),
+        ("a.md", "---\nNot matter\n\n---\n|a|b|\n|-|-|\n![x](y.png)", ["Not matter", "a", "b"]),
+        ("a.vert", "<doc>\n<p>\nA\tx\n<g/>\nb\n&amp;\n<\ty\n.\nGo\n</p>", ["Ab & < .", "Go"]),
+        ("a.conllu", "1\ta" + "\t_" * 7 + "\tCorrectSpaceAfter=No\n2\tb" + "\t_" * 8, ["a b"]),
+        ("a.conllup", "# global.columns = FORM X\n#\t1\nb\t2\n\nc\t3", ["# b", "c"]),
         ("a.conllu", "# a\r1\tGo" + "\t_" * 8 + "\r", ["Go"]),
         ("a.conllu", ("1\tGo" + "\t_" * 8 + "\n") * 2, ["Go", "Go"]),
     ],
+    ids=lambda value: ascii(value)[:40],
 )
 def test_markup_neither_loses_nor_invents_words(name, content, expected):
     assert read(name, content) == expected
@@ -119,12 +154,12 @@ def test_include_and_exclude_choose_in_folders_and_archives():
         tallygram.count("in", include="*.md")
 
 
-def test_a_version_1_store_goes_on_reading_files_as_it_did():
+def test_a_version_1_store_reads_files_by_the_new_rules():
     shutil.copytree(ROOT / "tests/released/v1/store", "store")
     Path("1999.html").write_text("<blink>Hello. Again.</blink>")
     before = tallygram.open("store").totals.sentences
     store = tallygram.count("1999.html", "store", append=True, year_pattern=r"\d{4}")
-    assert (store.count("blink"), store.totals.sentences) == (2, before + 1)
+    assert (store.count("blink"), store.totals.sentences) == (0, before + 1)
 
 
 @pytest.mark.parametrize(
@@ -133,3 +168,18 @@ def test_a_version_1_store_goes_on_reading_files_as_it_did():
 def test_a_pages_charset_is_taken_as_a_browser_takes_it(declared, real):
     Path("a.html").write_text(f"<meta charset={declared}><p>don’t café", real)
     assert tallygram.count("a.html", order=2).count("don't café") == 1
+
+
+def test_a_named_encoding_overrules_a_stale_declaration():
+    assert read("a.html", "<meta charset=latin1><p>né", encoding="utf-8") == ["né"]
+    assert read("a.xml", '<?xml version="1.0" encoding="latin1"?><a>né</a>', encoding="utf-8") == [
+        "né"
+    ]
+    with pytest.raises(TallygramError, match="line 2: not valid"):
+        read("a.html", b"<meta charset=shift_jis>\n<p>\x81 ")
+
+
+def test_skipped_elements():
+    tei = "<TEI><p>a<stage>Exit</stage>b<note>c</note> d</p></TEI>"
+    assert read("a.xml", tei, skip_elements="Stage, tei:note") == ["a b d"]
+    assert read("a.html", "<nav>Home</nav>Text", skip_elements=["nav"]) == ["Text"]

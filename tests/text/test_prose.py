@@ -5,12 +5,13 @@ import tarfile
 import textwrap
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tallygram
+import tallygram.index
 from support import rows_of, run, shared, shrunk
-from tallygram.text.inputs.prose import SAMPLE_BYTES, are_prose
+from tallygram.text.inputs.prose import LINES as BY_LINE
+from tallygram.text.inputs.prose import ways_of
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -31,6 +32,8 @@ PROSE = {
     "wrapped, from Windows": "\ufeff" + WRAPPED.replace("\n", "\r\n"),
     "wrapped and indented": "\n".join(textwrap.fill("   " + each, 50) for each in PARAGRAPHS),
     "a paragraph to a line": "\n".join(PARAGRAPHS),
+    "after a long list of contents": "Chapter 12\n\n" * 8000 + "\n\n".join([WRAPPED] * 40),
+    "with footnotes": "\n".join(f"{each}[12]" for each in PARAGRAPHS),
     "one line": " ".join(PARAGRAPHS),
 }
 LINES = {
@@ -72,7 +75,7 @@ def test_each_file_goes_its_own_way_however_it_is_cut_and_the_summary_says_so():
     summary = run("count", "in", "-o", "store").stderr
     assert "2 files as prose" in summary and "1 a line at a time" in summary
     assert rows_of("store") == expected
-    with shrunk(passage=300, window=200, chunk=1000, file_bytes=1):
+    with shrunk(passage=300, window=200, section=1000, chunk=1000, file_bytes=1):
         assert rows_of(tallygram.count("in", workers=7)) == expected
 
 
@@ -104,13 +107,13 @@ def test_whitespace_keeps_to_lines():
 
 def test_every_novel_is_prose_and_is_not_once_it_has_a_sentence_to_a_line():
     with tarfile.open(shared("corpora/novels.tar.xz")) as archive:
-        heads = [archive.extractfile(m).read(SAMPLE_BYTES) for m in archive if m.isfile()]
+        heads = [archive.extractfile(m).read(1 << 16) for m in archive if m.isfile()]
     tokenizer = Tokenizer()
     novels = Strings.of(head.decode(errors="ignore") for head in heads)
-    assert np.flatnonzero(~are_prose(novels, tokenizer, only_if_wrapped=False)).tolist() == []
+    assert BY_LINE not in ways_of(novels, tokenizer, are_files=True)
     texts, bounds = tokenizer.sequences(novels, "sentences")
     split = Strings.of("\n".join(texts.slice(*bounds[n : n + 2]).tolist()) for n in range(98))
-    assert not are_prose(split, tokenizer, only_if_wrapped=False).any()
+    assert set(ways_of(split, tokenizer, are_files=True)) == {BY_LINE}
 
 
 BOOK = """The Project Gutenberg eBook of The Ferry
@@ -154,10 +157,78 @@ def test_a_word_that_a_soft_hyphen_breaks_is_whole(split):
     Path("b.txt").write_text(WRAPPED)
     assert "\xad" in Path("a.txt").read_text()
     expected = rows_of(tallygram.count("b.txt", split=split))
-    with shrunk(passage=300, window=200, chunk=1000, file_bytes=1):
+    with shrunk(passage=300, window=200, section=1000, chunk=1000, file_bytes=1):
         assert rows_of(tallygram.count("a.txt", split=split)) == expected
 
 
 def test_text_after_a_book_with_no_licence_stays():
     Path("in.txt").write_text(BOOK.format("One.", "").partition("Here")[0] + "Two.\n")
     assert tallygram.count("in.txt", order=1).totals.words == 2
+
+
+def counted(text, **options):
+    Path("in.txt").write_bytes(text.encode())
+    return tallygram.count("in.txt", **{"order": 2, **options})
+
+
+def test_lines_that_are_not_wrapped_are_never_joined():
+    log = "2024 Login failed. Retrying as before.\n" * 2 + "2024 Session opened for root\n"
+    assert counted(log * 99).count("root 2024") == 0
+    turns = [f"ann: {each}\nbob: {each[:60]} and so I" for each in PARAGRAPHS]
+    store = counted("\n".join(turns))
+    assert store.count("<s> ann") == store.count("<s> bob") == len(turns)
+    assert store.totals.sentences > 4 * len(turns)
+
+
+def test_a_sentence_ends_after_its_footnotes():
+    assert counted("It was so.[1][a] It was.[12] Or not.").count("] </s>") == 2
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("tokenizer", ["words", "chars"])
+def test_sections_of_unlike_text_do_not_depend_on_how_the_work_is_divided(start, tokenizer):
+    kinds = [WRAPPED.replace(" nobody ", " no-\nbody ", 9), *PROSE.values(), *LINES.values()]
+    chance = random.Random(1)
+    text = start + "\n".join(chance.choice(kinds)[-chance.randint(1, 5000) :] for _ in range(25))
+    options = {"order": 3, "tokenizer": tokenizer}
+    with shrunk(section=1500, window=150):
+        expected = rows_of(counted(text, workers=1, **options))
+        Path("in.txt.gz").write_bytes(gzip.compress(text.encode()))
+        assert rows_of(tallygram.count("in.txt.gz", **options)) == expected
+        with shrunk(passage=333, chunk=1, file_bytes=1, run=9000):
+            assert rows_of(counted(text, workers=7, **options)) == expected
+
+
+def test_joined_files_are_each_split_in_their_own_way():
+    with shrunk(section=len(WRAPPED), window=150):
+        store = counted(f"{LINES['no stops']}\n\n" * 3 + f"{WRAPPED}\n\n" * 3)
+    assert store.totals.sentences == pytest.approx(6 * len(SENTENCES), rel=0.1)
+
+
+@pytest.mark.parametrize("copies", [1, 70])
+def test_a_broken_word_is_rejoined_only_if_the_text_prefers_it_whole(copies):
+    ends = "an Engi-\r\n  neer, a pocket-\nhandkerchief, to-\nday"
+    text = f"{WRAPPED} The engineer came to-day, to-day and today with {ends}.\n\n" * copies
+    for store in counted(text, order=3, index=True), tallygram.count_texts([text], order=3):
+        found = store.count_batch(["Engineer ,", "pocket-handkerchief", "to-day", "today"])
+        assert found.tolist() == [copies, copies, 3 * copies, copies]
+    assert counted(text, split="lines").count("Engineer") == 0
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        "He left. She came.\n\nYes.\n\nNo, she did not come at all that day or the next",
+        "He left the town at dawn with the good old Mr.\nGrey and Ann. She came.\n\nYes.",
+        "He left the town at dawn, and he took along\nAnn. She came.\n\nYes.\n\nNo.",
+    ],
+)
+def test_a_model_of_prose_does_not_guess_from_a_short_text(paste):
+    store = counted(WRAPPED, index=True)
+    store.build("m.tgm")
+    others = store.model(), tallygram.index.build("in.txt", "index").model()
+    for model in tallygram.load("m.tgm"), tallygram.load("m.tgm", lowercase=True), *others:
+        assert model.evaluate(paste) == model.evaluate(paste, split="sentences")
+        assert model.evaluate("one\ntwo") == model.evaluate("one\ntwo", split="lines")
+    of_lines = counted(LINES["no stops"]).build()
+    assert of_lines.evaluate("He left. She came.").tokens == 7

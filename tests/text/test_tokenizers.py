@@ -246,6 +246,9 @@ def test_joining_restores_the_spacing(name, text):
         ('"Yes," said he, "', "go", "go"),
         ("the boys'", "dog", " dog"),
         ("said ", "he", "he"),
+        ("‘Not at all’", "I", " I"),
+        ("said,“Yes", '"', "”"),
+        ('"But - " he said,', '"', ' "'),
     ],
 )
 def test_a_token_attaches_to_typed_text(typed, token, added):
@@ -325,3 +328,8 @@ def test_a_file_that_is_no_tokenizer_is_refused(kind, package):
     Path("pieces").write_text("not one")
     with pytest.raises(tallygram.TallygramError, match="pieces is not a"):
         tallygram.count_texts([TOY], tokenizer=f"{kind}:pieces")
+
+
+def test_only_a_language_with_elision_joins_a_word_to_an_apostrophe():
+    assert Tokenizer(language="fr").continuation("c’est l’", "eau") == "eau"
+    assert Tokenizer(language="it").continuation("‘Not at all’", "I") == " I"

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
+
+import numpy as np
 
 from tallygram.api.model import Model
 from tallygram.api.models import as_model, load
 from tallygram.arrays import F64
-from tallygram.errors import TallygramError
+from tallygram.errors import TallygramError, check_choice
 from tallygram.execution.budget import Budget, default_memory, worker_count
 from tallygram.execution.resources import Resources
 from tallygram.filters import ccnet as ccnet_recipe
 from tallygram.filters.corpus import Filtered, filter_files
 from tallygram.filters.criteria import Criteria
-from tallygram.model.query.compiled import CompiledModel
+from tallygram.model.query.evaluation import Sums, document_sums
 from tallygram.options import (
     Choosing,
     FilterOptions,
@@ -24,9 +27,10 @@ from tallygram.options import (
     check_keywords,
     only,
 )
+from tallygram.text.inputs.passages import from_texts
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.sources import as_paths
-from tallygram.text.tokenizers.tokenizer import Tokenizer
+from tallygram.text.tokenizers.tokenizer import SPLITS, Tokenizer
 
 
 def filter(
@@ -72,8 +76,9 @@ def filter(
         from tallygram.api.index import Index
 
         overlap = Index(overlap)
+    check_choice("split", split or shared.split, SPLITS)
     split = None if ccnet else split or shared.split
-    score = partial(_perplexities, models, split)
+    score = partial(_scores, models, split)
     criteria = Criteria(score, len(models), overlap, only(Choosing, options))
     running: dict[str, Any] = {**only(Running, options)}
     job = Resources(Budget(default_memory(), worker_count(running.pop("workers", None))), **running)
@@ -89,16 +94,21 @@ def _opened(models: list[Model | PathLike], tokenizer: str | None) -> list[Model
     return [each if isinstance(each, Model) else load(each, tokenizer=tokenizer) for each in models]
 
 
-def _perplexities(models: list[Model], split: str | None, texts: Any) -> list[F64]:
+def _scores(models: list[Model], split: str | None, texts: Any) -> list[F64]:
     """With no `split`, by CCNet's recipe."""
+    if not models:
+        return []
+    model, against = models[0].predictor, models[1].predictor if models[1:] else None
     if split is None:
-        return ccnet_recipe.perplexities([model.predictor for model in models], texts)
-    return [model.perplexity_batch(texts, split, workers=1) for model in models]
+        return ccnet_recipe.scores(model, against, texts)
+    tokenizer = replace(model.tokenizer, split=split)
+    passages = from_texts(texts, tokenizer, blank_if_empty=False)
+    batches = list(document_sums(model, tokenizer, passages, 1, against))
+    kinds = (Sums.perplexities, Sums.differences)[: len(models)]
+    return [np.concatenate([np.empty(0), *map(kind, batches)]) for kind in kinds]
 
 
 def _identity(model: Model) -> list[Any]:
     """The same for copies of a model. One with no checksum is told by a score of its own."""
-    predictor = model.predictor
-    is_compiled = isinstance(predictor, CompiledModel)
-    mark = predictor.file.description if is_compiled else round(model.score("a 0 ."), 4)  # type: ignore[attr-defined]
+    mark = model.predictor.checksum or round(model.score("a 0 ."), 4)
     return [model.info() | {"path": None}, model.tokenizer.to_json(), mark]

@@ -9,6 +9,7 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from tallygram.api.model import Model
+from tallygram.api.pickling import pickled
 from tallygram.arrays import I32, I64, spans
 from tallygram.errors import TallygramError, check_range
 from tallygram.execution.budget import worker_count
@@ -32,9 +33,9 @@ from tallygram.options import (
 from tallygram.text.inputs.passages import Passage, as_documents, coalesced, from_texts
 from tallygram.text.inputs.reader import Extent, Reader
 from tallygram.text.inputs.sources import as_paths
-from tallygram.text.patterns import is_token, read_pattern
+from tallygram.text.patterns import Pattern, escaped, is_token, read_pattern, with_lemmas_joined
 from tallygram.text.phrase_batches import batch_counts
-from tallygram.text.tokenizers.tokenizer import Tokenizer
+from tallygram.text.tokenizers.tokenizer import Tokenizer, unescaped
 from tallygram.text.vocabulary import BOS, EOS
 from tallygram.text.written_forms import restored
 from tallygram.text_index.batches import Batch, read_batches
@@ -86,10 +87,15 @@ class Index:
 
     @reads_map
     def _counts(self, phrases: list[_Phrase]) -> I64:
+        if self.tokenizer.layer == "lemma":
+            phrases = [self._lemmas(each) if isinstance(each, str) else each for each in phrases]
         words, bounds = self.tokenizer.phrases(phrases)
         for empty in np.flatnonzero(bounds[1:] == bounds[:-1]):
             raise TallygramError(f"{phrases[empty]!r} has no tokens")
         return self._files.shards.find(self._vocabulary.find(words), bounds[:-1], bounds[1:])[0]
+
+    def _lemmas(self, phrase: str) -> list[str]:
+        return list(filter(None, self._pattern(escaped(unescaped(phrase)))))
 
     def lookup(self, pattern: str, top: int | None = 10, **search: bool) -> list[tuple[str, int]]:
         """The commonest n-grams that match. A pattern may hold `*`, `un*able` and `is|was`."""
@@ -119,7 +125,7 @@ class Index:
             ngrams = (" ".join(tokens[start:end]) for start, end in spans(len(tokens), length))
             best += zip((-matches.counts).tolist(), ngrams, strict=True)
             best = best if top is None else sorted(best)[:top]
-        if not best and all(map(is_token, exact := read_pattern(pattern, self.tokenizer))):
+        if not best and all(map(is_token, exact := self._pattern(pattern))):
             return [(" ".join(filter(None, exact)), 0, 0.0)]
         words = self.totals.words
         return [(ngram, -n, -1e6 * n / words if words else None) for n, ngram in sorted(best)]
@@ -185,12 +191,27 @@ class Index:
         flags[chosen] = True
         return flags
 
+    def short_name(self, source: str) -> str:
+        """Without the folders that all the sources share, and with at most one other."""
+        return "/".join(source[self._shared_folders :].replace(os.sep, "/").split("/")[-2:])
+
+    @cached_property
+    def _shared_folders(self) -> int:
+        shared = os.path.commonprefix(self._names.sources.names.tolist())  # noqa: RUF071
+        return shared.replace(os.sep, "/").rfind("/") + 1
+
     @cached_property
     def _ranks(self) -> I64:
         return alphabetical_ranks(self._names.words)
 
+    def _pattern(self, text: str) -> Pattern:
+        pattern = read_pattern(text, self.tokenizer)
+        if self.tokenizer.layer != "lemma":
+            return pattern
+        return with_lemmas_joined(pattern, lambda word: self.count([word]) > 0)
+
     def _slots(self, pattern: str, ignore_case: bool, words_only: bool) -> list[Slot]:
-        if not (places := read_pattern(pattern, self.tokenizer)):
+        if not (places := self._pattern(pattern)):
             raise TallygramError(f"{pattern!r} has no tokens")
         non_words = self.tokenizer.non_words if words_only else None
         return slots_of(places, self._vocabulary, ignore_case, non_words)
@@ -325,8 +346,8 @@ class Index:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Index, (self.path,)
+    def __reduce__(self) -> Any:
+        return pickled(partial(Index, self.path), self.fingerprint)
 
     def __repr__(self) -> str:
         held = f"{self.totals.words:,} words, tokenizer {self.tokenizer}"

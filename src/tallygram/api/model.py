@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
+from tallygram.api.pickling import pickled
 from tallygram.arrays import F64
 from tallygram.errors import TallygramError, check_choice, check_range, warn
 from tallygram.execution.budget import worker_count
@@ -186,13 +187,17 @@ class Model:
         file: PathLike,
         split: str | None = None,
         bos: bool = True,
+        join_rows: str | None = None,
         **reading: Unpack[RowReading],
     ) -> Any:
         """`surprisal` for a file's lines, or a table's rows with their other columns.
 
+        `join_rows` names a column, and rows with the same value in it are read as one text.
         Gives an Arrow `RecordBatchReader`: loop over it, or call `read_all` or `read_pandas`.
         """
-        batches = surprisal_batches(self.predictor, os.fspath(file), split, bos, **reading)
+        batches = surprisal_batches(
+            self.predictor, os.fspath(file), split, bos, join_rows, **reading
+        )
         first = next(batches)
         return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
 
@@ -365,12 +370,12 @@ class Model:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Callable[[], "Model"], tuple[()]]:
+    def __reduce__(self) -> Any:
         if self._reopen is None:
             raise TallygramError(
                 "a model pickles by its path, and this has none; build it to a file"
             )
-        return self._reopen, ()
+        return pickled(self._reopen, self.predictor.checksum)
 
     def __repr__(self) -> str:
         where = "closed" if self._predictor is None else self.path or "temporary"

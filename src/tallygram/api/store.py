@@ -139,7 +139,8 @@ class Store(StoreHandle):
     ) -> "Trend":
         """Frequencies by year, for a query as Google's Ngram Viewer takes it.
 
-        `bin` pools that many years. `smoothing` is 3 by default, or 0 with bins.
+        `bin` pools that many years. `smoothing` is in years, and takes in only whole bins. It is
+        3 by default, or 0 with bins.
         """
         from tallygram.store.trends.frequencies import trend
 

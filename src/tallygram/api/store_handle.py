@@ -5,10 +5,11 @@ import shutil
 import threading
 import weakref
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
+from tallygram.api.pickling import pickled
 from tallygram.errors import TallygramError, check_range
 from tallygram.files.paths import display_name
 from tallygram.options import PathLike
@@ -233,8 +234,8 @@ class StoreHandle:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return type(self), (self.path,)
+    def __reduce__(self) -> Any:
+        return pickled(partial(type(self), self.path), self.manifest.generation)
 
     def __repr__(self) -> str:
         if self._generation is None:

@@ -13,7 +13,7 @@ from tallygram.counting.additions import DEFAULT_ORDER
 from tallygram.errors import TallygramError, check_choice, check_range
 from tallygram.files.folders import private_folder
 from tallygram.files.outputs import beside, sole_writer
-from tallygram.files.paths import STDIN, absolute
+from tallygram.files.paths import STDIN, absolute, display_name
 from tallygram.options import (
     BuildOptions,
     CountOptions,
@@ -57,16 +57,23 @@ def train(
     if counts is not None or output is None or os.fspath(output) == STDIN:
         with counted(paths, None, counts, counting, reuse=True) as store:
             return build(store, output, **building)
-    # The counts lie where a rerun finds them, should this one be killed.
+    # The counts lie where a rerun finds them, should this one be killed or refused.
     hidden = beside(absolute(output), "counts")
     counting["force"] = True
     with sole_writer(str(hidden)):
         private_folder(hidden)
         try:
-            with counted(paths, None, hidden / "counts", counting, reuse=True) as store:
-                built = build(store, output, **building)
+            store = counted(paths, None, hidden / "counts", counting, reuse=True)
         except TallygramError:
             shutil.rmtree(hidden, ignore_errors=True)
             raise
+        try:
+            with store:
+                built = build(store, output, **building)
+        except TallygramError as error:
+            raise TallygramError(
+                f"{error}. The counts are kept in {display_name(store.path)}, for `train` or "
+                "`build` to go on from"
+            ) from None
         shutil.rmtree(hidden, ignore_errors=True)
     return built

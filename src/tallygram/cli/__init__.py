@@ -107,16 +107,24 @@ def run(arguments: list[str]) -> int:
     except TallygramError as error:
         return _failed(str(error))
     except OSError as error:
-        return _failed(_describe(error))
+        return _failed(_describe(error, arguments))
     except MemoryError:
         return _failed("out of memory; give a lower --memory or fewer --workers")
 
 
-def _describe(error: OSError) -> str:
+def _describe(error: OSError, arguments: list[str]) -> str:
     text = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"{text}; free some disk space or use --temp, then run the same command again"
+        other_disk = " or use --temp" * _takes("--temp", arguments)
+        return f"{text}; free some disk space{other_disk}, then run the same command again"
     return text
+
+
+def _takes(option: str, arguments: list[str]) -> bool:
+    command: click.Command = tallygram
+    for word in arguments:
+        command = getattr(command, "commands", {}).get(word, command)
+    return any(option in parameter.opts for parameter in command.params)
 
 
 def _failed(message: str) -> int:

@@ -42,7 +42,7 @@ def write_network(file: IO[bytes], network: Network) -> None:
     }
     tensors = network.weights._asdict()
     tensors["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    metadata = {"format": FORMAT, "version": VERSION, "checksum": _checksum(tensors)}
+    metadata = {"format": FORMAT, "version": VERSION, "checksum": checksum_of(tensors)}
     import_extra("safetensors", "neural")
     file.write(import_extra("safetensors.numpy", "neural").save(tensors, metadata))
 
@@ -71,7 +71,7 @@ def read_network(path: str) -> Network:
 
 
 def _checked(tensors: dict[str, np.ndarray], checksum: str) -> Network:
-    if _checksum(tensors) != checksum:
+    if checksum_of(tensors) != checksum:
         raise ValueError("wrong checksum")
     description = json.loads(tensors.pop("description").tobytes())
     words = description["words"]
@@ -88,7 +88,7 @@ def _checked(tensors: dict[str, np.ndarray], checksum: str) -> Network:
     )
 
 
-def _checksum(tensors: dict[str, np.ndarray]) -> str:
+def checksum_of(tensors: dict[str, np.ndarray]) -> str:
     digest = hashlib.sha256()
     for name, array in sorted(tensors.items()):
         digest.update(f"{name} {array.dtype.name} {array.shape}".encode())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallygram.arrays import F32
-from tallygram.elman.file import Network, read_network
+from tallygram.elman.file import Network, checksum_of, read_network
 from tallygram.elman.network import (
     BOUNDARY,
     UNKNOWN,
@@ -32,6 +32,10 @@ class ElmanModel(Predictor):
         self.network, self.tokenizer, self._file_size = network, network.tokenizer, file_size
         # Generation asks about ever longer contexts. One tuple, so that threads may share it.
         self._last_read: tuple[list[str], F32] = [], blank_states(network.weights, 1)
+
+    @property
+    def checksum(self) -> str:
+        return checksum_of(self.network.weights._asdict())
 
     @classmethod
     def open(cls, path: str) -> "ElmanModel":

@@ -44,7 +44,7 @@ class MappedFile(mmap.mmap):
     def __init__(
         self, file: IO[bytes], name: str, checksum: int, check: Callable[[U8], object]
     ) -> None:
-        self._name, self._checksum, self._check = name, checksum, check
+        self._name, self.checksum, self._check = name, checksum, check
         self._descriptor = os.dup(file.fileno())
         weakref.finalize(self, os.close, self._descriptor).atexit = False
         self._status = os.fstat(self._descriptor)
@@ -99,7 +99,7 @@ class MappedFile(mmap.mmap):
             self._check(self.data)
             self._read_by_page(was_paged)
 
-        check_once(self._descriptor, self._checksum, read_through, afresh)
+        check_once(self._descriptor, self.checksum, read_through, afresh)
 
     def check_unchanged(self, at_once: bool = False) -> None:
         now = perf_counter()  # before the look, after which this thread may wait any time to run

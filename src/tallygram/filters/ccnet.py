@@ -6,7 +6,6 @@ left is cut up by SentencePiece and scored as one sentence.
 """
 
 import unicodedata
-from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -16,6 +15,7 @@ import numpy as np
 from tallygram.arrays import F32, F64, I32, I64, U8, Out, offsets_of
 from tallygram.kernels.intrinsics import unsigned
 from tallygram.kernels.jit import kernel
+from tallygram.model.query.evaluation import leads, totals
 from tallygram.model.query.predictor import Predictor
 from tallygram.text.inputs.passages import null_flags
 from tallygram.text.strings import Strings
@@ -42,17 +42,19 @@ _DECIMAL_POINTS = ".,\u060c\u066b\u2396\u2397\u2398"
 _OTHER, _DIGIT, _POINT, _BLANK = range(4)
 
 
-def perplexities(predictors: Sequence[Predictor], texts: Any) -> list[F64]:
-    """For each model, of each text of an Arrow column. The models share one tokenizer."""
+def scores(model: Predictor, against: Predictor | None, texts: Any) -> list[F64]:
+    """Of each text of an Arrow column: its perplexity, and any difference of cross-entropies."""
     plain = normalised(Strings.of_arrow(texts).tolist()).tolist()
-    tokens, nulls, found = _pieces(predictors[0].tokenizer, plain), null_flags(texts), []
-    for predictor in predictors:
-        scores, sums = predictor.score(tokens, True, True), np.zeros(len(plain), np.float32)
-        _add_in_turn(scores.log10, scores.bounds, sums)
-        with np.errstate(over="ignore"):
-            values = np.round(10 ** (-sums.astype(np.float64) / (np.diff(tokens.bounds) + 1)), 1)
-        found.append(values if nulls is None else np.where(nulls, np.nan, values))
-    return found
+    tokens, nulls = _pieces(model.tokenizer, plain), null_flags(texts)
+    scored, sums = model.score(tokens, True, True), np.zeros(len(plain), np.float32)
+    _add_in_turn(scored.log10, scored.bounds, sums)
+    with np.errstate(all="ignore"):
+        found = [np.round(10 ** (-sums.astype(np.float64) / (np.diff(tokens.bounds) + 1)), 1)]
+        if against is not None:
+            compared = leads(model, against, tokens, scored)
+            lead, shared = (totals(values, scored.bounds, np.float64) for values in compared)
+            found.append(-lead / shared / np.log10(2))
+    return found if nulls is None else [np.where(nulls, np.nan, values) for values in found]
 
 
 def normalised(texts: list[str]) -> Strings:

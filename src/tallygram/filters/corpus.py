@@ -25,6 +25,7 @@ from tallygram.execution.tasks import grouped, parallel_map
 from tallygram.files.outputs import write_whole
 from tallygram.files.paths import STDIN, absolute, content, display_name, is_remote, status
 from tallygram.filters.blocks import BlockCodec, Copy
+from tallygram.filters.claims import claiming
 from tallygram.filters.criteria import Criteria
 from tallygram.filters.outputs import check_output
 from tallygram.filters.passes import Passes, digest
@@ -75,6 +76,8 @@ def filter_files(
     passes = Passes(criteria, codec, scores, digest(scores, choices, corpus), None)
     own = copies = _sharded(planned, shard)
     with ExitStack() as stack:
+        folder, settings = (os.path.dirname(target), None) if is_lone else (target, passes.settings)
+        stack.enter_context(claiming(folder, [copy.path for copy in own], settings))
         if is_lone:
             if target != STDIN:
                 check_output(sources[0], target, next(iter(criteria.fields), None), job.force)
@@ -138,6 +141,11 @@ def _unfinished(planned: list[Copy], own: list[Copy], passes: Passes, force: boo
     def is_done(copy: Copy) -> bool:
         found, receipt, source = status(copy.path), receipts[copy.number], copy.source
         if found and receipt and not force:
+            if not receipt.is_of(source.path, source.size, source.modified):
+                raise TallygramError(
+                    f"{display_name(copy.path)} was filtered from another input of that name; "
+                    "use --force to replace it, or choose another folder"
+                )
             return receipt.source_bytes == source.size and found[1] >= source.modified
         if found:
             check_output(source, copy.path, next(iter(passes.criteria.fields), None), force)

@@ -46,13 +46,13 @@ class ScoreLimits(NamedTuple):
 
 class Criteria:
     def __init__(
-        self, perplexities: Callable[[Any], list[F64]], models: int, index: Any, given: Choosing
+        self, score: Callable[[Any], list[F64]], models: int, index: Any, given: Choosing
     ) -> None:
-        """`perplexities` gives those of an Arrow column of texts under each model, or NaN.
+        """`score` gives the columns of `scores` for an Arrow column of texts, with NaN for none.
 
         There are no `models`, or one, or that and the general one.
         """
-        self.perplexities, self.models, self.index = perplexities, models, index
+        self.score, self.models, self.index = score, models, index
         self.shares = Shares.of(given.get("keep"), given.get("buckets"))
         self.column, tokens = given.get("column", PERPLEXITY), given.get("min_tokens")
         self.drops_overlap = given.get("drop_overlap", False)
@@ -91,10 +91,7 @@ class Criteria:
 
         Documents are ranked by the last column.
         """
-        scores = np.reshape(self.perplexities(texts), (self.models, len(texts))).T.copy()
-        with np.errstate(all="ignore"):
-            scores[:, 1:] = np.log2(scores[:, :1]) - np.log2(scores[:, 1:])
-        return scores
+        return np.reshape(self.score(texts), (self.models, len(texts))).T.copy()
 
     def verdict(self, texts: Any, scores: F64, places: np.ndarray, cuts: Cuts | None) -> Verdict:
         """`places` are the documents' numbers in the whole corpus, by which `cuts` parts ties."""

@@ -10,7 +10,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -126,7 +125,12 @@ class Passes:
                 pairs.extend(_pair(copy, record, span) for record, span in numbered if span)
                 yield piece
 
-        receipt = partial(Receipt, self.settings, copy.source.size, height=self._height(copy))
+        def receipt(size: int) -> Receipt:
+            path, read, modified, _ = copy.source
+            return Receipt(
+                self.settings, read, size, self._height(copy), Receipt.mark(path), modified
+            )
+
         with new_output(copy.path, copy.source, receipt) as file:
             write(copy, pieces(), file)
             if copy.path == STDIN:

@@ -1,4 +1,4 @@
-"""Finds the exact scores that leave a share of the documents, or equal buckets, below them.
+"""Finds the exact scores that leave a share of the documents, or buckets of them, below them.
 
 A document's key is the complex number (score, place in the corpus). numpy sorts those by the first
 part and then the second, so ties go to the earlier document, and every shard agrees on them.
@@ -8,6 +8,7 @@ import re
 import tempfile
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,23 +21,38 @@ _MOST_BUCKETS = 1000
 
 class Shares(NamedTuple):
     keep: Fraction | None
-    buckets: int | None
+    # The share of the documents at the end of each bucket.
+    buckets: tuple[Fraction, ...]
 
     @classmethod
-    def of(cls, keep: str | float | None, buckets: int | None) -> "Shares":
-        if buckets is not None:
-            check_range("buckets", buckets, 2, _MOST_BUCKETS)
-        if keep is None:
-            return cls(None, buckets)
-        match = re.fullmatch(r"(\d*\.?\d+(?:e-\d\d?)?) ?(%?)", str(keep).strip()[:40])
-        share = Fraction(match[1]) / (100 if match[2] else 1) if match else Fraction(0)
-        if not 0 < share <= 1:
+    def of(cls, keep: str | float | None, buckets: int | str | None) -> "Shares":
+        if keep is not None and not 0 < _share(keep) <= 1:
             raise TallygramError(f"cannot keep {keep!r}; write a share, such as 33% or 0.33")
-        return cls(share, buckets)
+        return cls(
+            None if keep is None else _share(keep), () if buckets is None else _ends(buckets)
+        )
 
     @property
     def are_asked(self) -> bool:
         return bool(self.keep or self.buckets)
+
+
+def _share(text: str | float) -> Fraction:
+    match = re.fullmatch(r"(\d*\.?\d+(?:e-\d\d?)?) ?(%?)", str(text).strip()[:40])
+    return Fraction(match[1]) / (100 if match[2] else 1) if match else Fraction(0)
+
+
+def _ends(buckets: int | str) -> tuple[Fraction, ...]:
+    if not isinstance(buckets, str) or re.fullmatch(r"-?\d{1,9}", buckets):
+        count = int(buckets) if isinstance(buckets, str) else buckets
+        check_range("buckets", count, 2, _MOST_BUCKETS)
+        return tuple(Fraction(n + 1, count) for n in range(count))
+    ends = (*map(_share, buckets.split(",")), Fraction(1))
+    if len(ends) > _MOST_BUCKETS or any(a >= b for a, b in pairwise((Fraction(0), *ends))):
+        raise TallygramError(
+            f"cannot cut buckets at {buckets!r}; give their number, or rising shares: 30%,60%"
+        )
+    return ends
 
 
 class Cuts(NamedTuple):
@@ -58,8 +74,7 @@ class Cuts(NamedTuple):
                 file.write(_keys(scores[rows], starts[-1] + rows).data)
                 starts.append(starts[-1] + len(scores))
             file.flush()
-            keys, buckets = np.memmap(file, np.complex128, "r+"), shares.buckets or 1
-            parts = [shares.keep or 1, *(Fraction(n + 1, buckets) for n in range(buckets))]
+            keys, parts = np.memmap(file, np.complex128, "r+"), [shares.keep or 1, *shares.buckets]
             ranks = [round(part * (len(keys) - 1)) for part in parts]
             keys.partition(ranks)
             return cls(keys[ranks].real.tolist(), keys[ranks].imag.astype(int).tolist(), starts)

@@ -82,7 +82,8 @@ def _scores(model: Model, body: requests.Score, job: Errand) -> Response:
         parts += _sequence_rows(model, counted[going_on:], "", body, job)
         row = {name: sum(part[name] for part in parts) for name in ("log10", "tokens", "oov")}
         words = [word for part in parts for word in part.get("words", [])]
-        rows.append(row | {"words": words} if body.words else row)
+        sentences = [{name: part[name] for name in row} for part in parts]
+        rows.append(row | {"words": words, "sentences": sentences} if body.words else row)
     return _scores_reply(model, rows)
 
 
@@ -117,11 +118,20 @@ def _suggestions(model: Model, query: requests.Next) -> Response:
     found = model.next_words(context, rows_to_fetch(query.top), bos, query.starts_with)
     for word, probability in within_limit(found):
         append = "" if word == EOS else continuation(query.context, word)
+        if word == '"' and context.strip() and append[0] == " " and _closes(model, context, bos):
+            append = append[1:].replace("“", "”")
         space = " " * continuation(query.context + append, "a").startswith(" ")
         rows.append(
             {"word": word, "probability": probability, "append": append, "space_after": space}
         )
     return results_reply(rows)
+
+
+def _closes(model: Model, context: str, bos: bool) -> bool:
+    """The text may have begun inside a quotation. What the model expects after the mark tells."""
+    following = model.next_words(context.rstrip() + '"', 1, bos)
+    is_cased = not model.tokenizer.lowercase
+    return any(word == EOS or (is_cased and word.islower()) for word, _ in following)
 
 
 def _fillings(model: Model, query: requests.Fill) -> Response:

@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import re
+from functools import cache
+from typing import Any
 
 from fastapi import FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
@@ -32,7 +34,16 @@ def add_reference(app: FastAPI, has_token: bool) -> None:
     async def reference() -> Response:
         return HTMLResponse(_HTML)
 
+    describe = app.openapi
+    app.openapi = cache(lambda: _completed(describe(), has_token))  # type: ignore[method-assign]
+
+
+def _completed(document: dict[str, Any], has_token: bool) -> dict[str, Any]:
+    for route in (route for methods in document["paths"].values() for route in methods.values()):
+        for parameter in route.get("parameters", ()):
+            if examples := parameter["schema"].get("examples"):
+                parameter["example"] = examples[0]  # the only one that Swagger UI fills in
     if has_token:  # the guard checks it, so no route declares it
-        document = app.openapi()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
+    return document

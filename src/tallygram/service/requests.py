@@ -43,11 +43,11 @@ class ModelChoice(_Strict):
 
 class Lookup(StoreChoice):
     q: Phrase = Field(
-        description="A phrase, which may hold *, un*able and is|was.", examples=["of the *"]
+        description="A phrase, which may hold `*`, `un*able` and `is|was`.", examples=["of the *"]
     )
     top: Top = 10
     ignore_case: IgnoreCase = False
-    words_only: bool = Field(False, description="Let * match no punctuation or markers.")
+    words_only: bool = Field(False, description="Let `*` match no punctuation or markers.")
     where: Where = None
     min_range: int = Field(1, ge=1, le=1 << 31, description="Only those in this many documents.")
     format: Format = "json"
@@ -78,6 +78,7 @@ class Trend(StoreChoice):
     years: str | None = Field(None, description="As in 1800-2019. Default: all.")
     bin: int = Field(1, ge=1, le=LIMITS.trend_years, description="Pool this many years.")
     smoothing: YearSmoothing | None = Field(None, description="Default: 3, or 0 with bins.")
+    smooth_rates: bool = Field(False, description="Smooth per_million too.")
     ignore_case: IgnoreCase = False
     format: Format = "json"
 
@@ -124,7 +125,7 @@ class Next(ModelChoice):
 
 
 class Fill(ModelChoice):
-    text: Phrase = Field(description="With one * for the blank.", examples=["It was * late."])
+    text: Phrase = Field(description="With one `*` for the blank.", examples=["It was * late."])
     top: Top = 10
     starts_with: Phrase = Field("", description="Only words that begin so.")
     candidates: list[Phrase] = Field(

@@ -87,7 +87,10 @@ class Line(BaseModel):
     unit: Literal["frequency", "count", "ratio"]
     years: list[int] = Field(description="The first year of each bin.")
     counts: list[int | None] = Field(description="Not smoothed. Null for arithmetic.")
-    per_million: list[float | None] = Field(description="Not smoothed. Null for a ratio.")
+    per_million: list[float | None] = Field(
+        description="Smoothed only on request. Null for a ratio."
+    )
+    has_text: list[bool]
 
 
 class Backoff(BaseModel):
@@ -104,10 +107,14 @@ class Word(BaseModel):
     backoffs: list[Backoff]
 
 
-class Scored(BaseModel):
+class Total(BaseModel):
     log10: Log10
     tokens: int
     oov: int
+
+
+class Scored(Total):
+    sentences: list[Total] | None = Field(None, description="With split and words.")
     words: list[Word] | None = Field(None, description="Only on request.")
 
 

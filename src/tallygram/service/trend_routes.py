@@ -20,7 +20,7 @@ def add_trend_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
 
     async def find(query: requests.Trend) -> Trend:
         store = catalog.dated_store(query.store)
-        options = query.model_dump(exclude={"q", "store", "format"})
+        options = query.model_dump(exclude={"q", "store", "format", "smooth_rates"})
         if query.years:
             first, last = parse_years(query.years)
             if last - first >= LIMITS.trend_years:
@@ -31,12 +31,15 @@ def add_trend_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
     async def trend(query: Annotated[requests.Trend, Query()]) -> Response:
         """Frequencies by year. The header X-Years gives the first year and the last."""
         found = await find(query)
+        found = found.with_smoothed_rates() if query.smooth_rates else found
         if query.format == "csv":
             return csv_reply(_COLUMNS, found.table(), "trend")
         lines = found.viewer_json()
         for line, *more in zip(lines, found.units, found.counts, found.per_million, strict=True):
             line.update(
-                zip(("unit", "counts", "per_million"), more, strict=True), years=found.years
+                zip(("unit", "counts", "per_million"), more, strict=True),
+                years=found.years,
+                has_text=found.has_text,
             )
         return _reply(found, lines)
 
@@ -53,6 +56,7 @@ def add_trend_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
                 q=query.content,
                 years=f"{first}-{last}",
                 bin=1,
+                smooth_rates=False,
                 smoothing=query.smoothing,
                 ignore_case=query.case_insensitive,
             )

@@ -36,6 +36,8 @@ class PhraseCounter:
         self._marks = [r"\*", r"\|"]
         if self._is_google:
             self._marks += [*google.MARKERS, "\0"]
+        elif tokenizer.layer == "lemma":
+            self._marks.append(" ")  # it may be within a lemma
         elif not tokenizer.is_literal:
             self._marks.append("s>")
         self._is_marked = re.compile("|".join(map(re.escape, self._marks))).search
@@ -97,8 +99,8 @@ class PhraseCounter:
         return counts
 
     def _as_spelled(self, phrase: str) -> Phrase:
-        """In a `google` store, the tokens that the store holds."""
-        if not self._is_google:
+        """In a store of Google's tokens or of lemmas, the tokens that the store holds."""
+        if not self._is_google and self._tokenizer.layer != "lemma":
             return phrase
         literal = escaped(unescaped(phrase))
         return list(filter(None, pattern_in(self._finder.tables, literal, self._finder)))

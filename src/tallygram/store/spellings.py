@@ -11,7 +11,14 @@ from tallygram.errors import TallygramError
 from tallygram.store.finder import Finder
 from tallygram.store.parquet_search import NgramFinder
 from tallygram.store.tables import Tables
-from tallygram.text.patterns import WILDCARD, Pattern, has_choice, is_token, read_pattern
+from tallygram.text.patterns import (
+    WILDCARD,
+    Pattern,
+    has_choice,
+    is_token,
+    read_pattern,
+    with_lemmas_joined,
+)
 from tallygram.text.tokenizers import google
 from tallygram.text.tokenizers.tokenizer import RULES, unescaped
 
@@ -25,6 +32,9 @@ def pattern_in(tables: Tables, text: str, finder: Finder | None = None) -> Patte
             "tallygram lacks the Ngram Viewer's syntax for a wildcard tag (_*); "
             "name each tag, as in cook_NOUN, cook_VERB"
         )
+    if tokenizer.layer == "lemma":
+        count = (finder or NgramFinder(tables)).count
+        return with_lemmas_joined(read_pattern(text, tokenizer), lambda word: count([word]) > 0)
     if tokenizer.name != "google" or not isinstance(text, str):
         return read_pattern(text, tokenizer)
     if tables.manifest.google:  # its rows are Google's, whichever version imported them

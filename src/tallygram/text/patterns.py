@@ -15,7 +15,7 @@ from itertools import takewhile
 from typing import Self
 
 from tallygram.errors import TallygramError
-from tallygram.text.tokenizers.tokenizer import Tokenizer, unescaped
+from tallygram.text.tokenizers.tokenizer import IN_PLACE_OF_SPACE, Tokenizer, unescaped
 from tallygram.text.vocabulary import BOS, EOS
 
 WILDCARD = None
@@ -23,6 +23,7 @@ Pattern = list[str | None]
 # A letter of Roman inscriptions. It stands in for a star while the tokenizer finds the word's ends.
 _GAP = "\ua7f7"
 _STAR, _BAR = re.compile(r"(?<!\\)\*"), re.compile(r"(?<!\\)\|")
+_LONGEST_LEMMA = 8  # words
 _LAST_CHARACTER = "\U0010ffff"
 
 
@@ -106,6 +107,18 @@ def read_pattern(
             pattern += _chosen(cut, piece[0])
             done = piece.end()
     return pattern + _plain(text[done:], tokenizer)
+
+
+def with_lemmas_joined(pattern: Pattern, is_held: Callable[[str], bool]) -> Pattern:
+    """A lemma with spaces, such as New York, is one token. The longest that `is_held` is taken."""
+    joined: Pattern = []
+    while pattern:
+        words = literal_prefix(pattern[:_LONGEST_LEMMA])
+        sizes = (n for n in range(len(words), 1, -1) if is_held(IN_PLACE_OF_SPACE.join(words[:n])))
+        size = next(sizes, 1)
+        joined.append(pattern[0] if size == 1 else IN_PLACE_OF_SPACE.join(words[:size]))
+        pattern = pattern[size:]
+    return joined
 
 
 def _options(piece: str, tokenizer: Tokenizer) -> list[str]:

@@ -35,6 +35,10 @@ class IndexModel(Predictor):
         weights[START] = 0
         self._base = weights / (weights.sum() or 1)
 
+    @property
+    def checksum(self) -> str:
+        return "".join(f"{file.crc32:08x}" for file in self._manifest.files)
+
     @reads_map
     def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
         markers = self.markers(bos, eos, START, END)

@@ -6,8 +6,10 @@ argparse reads the flags, since click has no options with any number of values, 
 import argparse
 import os
 import re
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -71,11 +73,11 @@ def _lmplz_flags() -> _Flags:
 def _without_unknowns(path: str) -> Iterator[str]:
     """Blocks of lines. `--skip_symbols` drops <unk>, which `count` takes for a word."""
     from tallygram.files.paths import open_input
-    from tallygram.text.inputs.utf8 import UTF8, Origin, line_blocks
+    from tallygram.text.inputs.utf8 import CARRY, UTF8, Encoding, Origin, line_blocks
 
     unknown = re.compile(rb"<unk>(?<![^ \t\r\n\0]<unk>)(?![^ \t\r\n\0])")
     with open_input(path) as file:
-        for block, _ in line_blocks(UTF8.open(file, path), Origin(path), UTF8):
+        for block, _ in line_blocks(UTF8.open(file, path), Origin(path), Encoding(errors=CARRY)):
             yield unknown.sub(b" ", block).decode()
 
 
@@ -92,15 +94,21 @@ def lmplz(arguments: tuple[str, ...]) -> None:
     if discounts := flags.pop("discount_fallback"):
         flags["discount_fallback"] = (discounts + discounts[-1:] * 2)[: max(len(discounts), 3)]
     from tallygram.building.options import check_early
+    from tallygram.files.paths import open_input
     from tallygram.formats.model_endings import ARPA, checked_format
+    from tallygram.text.inputs.raw_bytes import Carrier
+    from tallygram.text.inputs.utf8 import CARRY
 
     if arpa == "/dev/stdout":
         arpa = "-"
-    elif Path(arpa).is_fifo():  # as in --arpa >(gzip >lm.arpa.gz)
+    elif Path(arpa).is_fifo() or Path(arpa).is_char_device():  # >(gzip >lm.gz), or /dev/null
         context = click.get_current_context()
         context.with_resource(redirect_stdout(context.with_resource(open(arpa, "w"))))  # noqa: SIM115
         arpa = "-"
-    building = given(flags)
+    building, carrier = given(flags), Carrier()
+    if "vocabulary" in building:  # any words between white space, even numbers
+        with open_input(building["vocabulary"]) as file:
+            building["vocabulary"] = [file.read().decode("utf-8-sig", CARRY)]
     checked_format(arpa, True, chosen=ARPA)
     check_early(only(BuildOptions, building), None, flags["order"])
     counting = {name: building[name] for name in building.keys() & {"order", "memory", "temp"}}
@@ -108,9 +116,26 @@ def lmplz(arguments: tuple[str, ...]) -> None:
     with (
         tallygram.count_texts(_without_unknowns(text), skip_markers=True, **counting)
         if skips
-        else tallygram.count(text, input_format="text", **counting)
+        else tallygram.count(text, input_format="text", encoding_errors=CARRY, **counting)
     ) as store:
-        tallygram.build(store, arpa, form=ARPA, force=True, progress=True, **building)
+        building |= {"form": ARPA, "force": True, "progress": True}
+        build: Any = partial(tallygram.build, store, **building)
+        if carrier.is_used:
+            _with_bytes_restored(build, arpa, flags["temp"])
+        else:
+            build(arpa)
+
+
+def _with_bytes_restored(build: Callable[[str], object], arpa: str, temp: str | None) -> None:
+    from tallygram.files.outputs import compressor, new_stream
+    from tallygram.text.inputs.raw_bytes import restored
+    from tallygram.text.inputs.utf8 import Origin, line_blocks
+
+    with tempfile.TemporaryDirectory(prefix="tallygram-", dir=temp) as folder:
+        build(path := os.path.join(folder, "model.arpa"))
+        with open(path, "rb") as file, new_stream(arpa) as output:
+            for block, _ in line_blocks(file, Origin(path), None):
+                output.write(compressor(arpa)(restored(block)))
 
 
 def _build_binary_flags() -> _Flags:

@@ -17,6 +17,7 @@ from tallygram.cli.rows import Row, print_rows
 @click.argument("file", default="-")
 @options.choice("--split", "sentences lines", "Where context restarts. Default: as trained.")
 @flag("--no-bos", "Do not take the text as the start of a sentence.")
+@click.option("--join-rows", metavar="COLUMN", help="Read rows with one value here as one text.")
 @options.rows
 @options.results
 def surprisal(style: str, output: str | None, force: bool | None, **settings: Any) -> None:

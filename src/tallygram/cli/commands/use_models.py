@@ -158,7 +158,9 @@ def generate(style: str, **settings: Any) -> None:
 @click.option("--max-perplexity", type=float, metavar="X", help="Drop documents above this.")
 @click.option("--min-perplexity", type=float, metavar="X", help="Drop documents below this.")
 @click.option("--keep", metavar="SHARE", help="Keep the best of all the documents, as in 33%.")
-@click.option("--buckets", type=int, metavar="N", help="Mark N equal parts; bucket 1 is the best.")
+@click.option(
+    "--buckets", metavar="N", help="Mark N equal parts, or cut at 30%,60%; bucket 1 is the best."
+)
 @click.option("--against", metavar="GENERAL", help="Rank by cross-entropy, less this model's.")
 @click.option("--max-difference", type=float, metavar="BITS", help="Drop documents above this.")
 @flag("--ccnet", "Normalise and score as datatrove's CCNet recipe does.")

@@ -1,4 +1,4 @@
-"""Maps a KenLM binary. Opening reads only the header, whatever the file's size."""
+"""Maps a KenLM binary. Opening reads only the header and the list of words."""
 
 import struct
 import zlib
@@ -67,6 +67,8 @@ class BinaryFile:
         if version or words not in (ngrams[0], ngrams[0] + (not packing.is_trie)):
             raise damaged(name, "its vocabulary does not fit its header")
         sections[1] = sections[1]._replace(rows=words)
+        if packing.has_words and (lacking := _lacking_words(data[sections[-1].end :], words)):
+            raise damaged(name, f"the last {lacking:,} of its words are missing")
         mapped.expect_searches()
         return cls(name, mapped, data, packing, ngrams, np.array(sections, np.int64), words)
 
@@ -105,6 +107,12 @@ class BinaryFile:
         """A word that the ARPA file listed twice has two ids, of which only one is ever found."""
         ids, hashes = self.find(words), word_hashes(words)
         return bool(ids[0] == UNK_ID and ids[1:].all() and (hashes[ids] == hashes).all())
+
+
+def _lacking_words(text: U8, wanted: int) -> int:
+    """Each word ends in a zero byte."""
+    blocks = (text[start:end] for start, end in spans(len(text), _BLOCK_BYTES))
+    return max(wanted - sum(len(block) - int(np.count_nonzero(block)) for block in blocks), 0)
 
 
 def _read_header(head: bytes, name: str) -> tuple[BinaryKind, list[int]]:

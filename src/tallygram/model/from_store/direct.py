@@ -91,6 +91,10 @@ class DirectModel(Predictor):
         self._counts = _Counts(finder, self._charge, self._method.unknown_count)
 
     @property
+    def checksum(self) -> str:
+        return str(self._store.manifest.generation)
+
+    @property
     def is_instant(self) -> bool:
         return self._store.current.finder.is_instant
 

@@ -1,6 +1,8 @@
 """A model file as a `Predictor`."""
 
+import json
 import threading
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -41,6 +43,10 @@ class CompiledModel(MappedModel):
         self.marker_ids, self.unk = (file.bos, file.eos), file.unk
         self._never_predicted = [file.bos, file.bos if self.uses_eos else file.eos]
         self._per_thread = threading.local()
+
+    @property
+    def checksum(self) -> str:
+        return f"{zlib.crc32(json.dumps(self.file.description).encode()):08x}"
 
     def find(self, words: Strings) -> I32:
         return self.file.vocabulary.find(words, self.unk)

@@ -23,6 +23,14 @@ class Sums(NamedTuple):
     known_log10: F64  # leaves out unknown words' own scores
     tokens: I64
     oov: I64
+    # Against another model: the lead in log10 over the tokens that both know, and their number.
+    lead: F64
+    shared: I64
+
+    def differences(self) -> F64:
+        """Of the two cross-entropies, in bits. NaN where the models share no token."""
+        with np.errstate(all="ignore"):
+            return -self.lead / self.shared / math.log10(2)
 
     def perplexities(self) -> F64:
         """NaN where there are no tokens."""
@@ -55,7 +63,27 @@ def sequence_sums(scores: TokenScores, has_bos: bool) -> Sums:
         totals(known, scores.bounds, np.float64),
         np.diff(scores.bounds) - 1 - has_bos,
         np.diff(np.flatnonzero(scores.unknown).searchsorted(scores.bounds)),
+        np.zeros(len(scores.bounds) - 1),
+        np.zeros(len(scores.bounds) - 1, np.int64),
     )
+
+
+def leads(
+    model: Predictor, against: Predictor, tokens: Tokens, scores: TokenScores
+) -> tuple[F64, np.ndarray]:
+    """For each place of `scores`: the model's lead in log10, and whether both know its token.
+
+    The smaller vocabulary has the likelier <unk>, so an unknown word counts for neither.
+    """
+    other, sizes = against.score(tokens, True, True), np.diff(scores.bounds)
+    within = np.arange(scores.bounds[-1]) - (scores.bounds[:-1] + model.uses_bos).repeat(sizes)
+    scored = np.diff(tokens.bounds) + (model.uses_eos and against.uses_eos)
+    places = within + (other.bounds[:-1] + against.uses_bos).repeat(sizes)
+    is_shared = (within >= 0) & (within < scored.repeat(sizes))
+    is_shared &= ~(scores.unknown | other.unknown.take(places, mode="clip"))
+    with np.errstate(invalid="ignore"):
+        lead = scores.log10.astype(np.float64) - other.log10.take(places, mode="clip")
+    return np.where(is_shared, lead, 0), is_shared
 
 
 class _Piece(NamedTuple):
@@ -67,7 +95,11 @@ class _Piece(NamedTuple):
 
 
 def document_sums(
-    model: Predictor, tokenizer: Tokenizer, passages: Iterable[Passage], workers: int
+    model: Predictor,
+    tokenizer: Tokenizer,
+    passages: Iterable[Passage],
+    workers: int,
+    against: Predictor | None = None,
 ) -> Iterator[Sums]:
     """The sums of consecutive documents, a batch at a time."""
 
@@ -77,10 +109,13 @@ def document_sums(
     def score(piece: _Piece) -> tuple[Passage, Sums]:
         scores = model.score(piece.tokens, True, True)
         drops_end = piece.passage.unfinished and model.uses_eos
-        for values in scores.log10, scores.unknown:
+        compared = () if against is None else leads(model, against, piece.tokens, scores)
+        for values in scores.log10, scores.unknown, *compared:
             values[: piece.repeated + model.uses_bos] = 0
             values[len(values) - 1 - drops_end :] = 0
         sums = sequence_sums(scores, model.uses_bos)
+        for values, column in zip(compared, (sums.lead, sums.shared), strict=False):
+            column += totals(values, scores.bounds, column.dtype.type)
         sums.tokens[:1] -= piece.repeated
         sums.tokens[-1:] -= drops_end
         return piece.passage, Sums(*(totals(s, piece.documents, s.dtype.type) for s in sums))

@@ -33,6 +33,10 @@ class MappedModel(Predictor):
     unk: int
     has_words = True
 
+    @property
+    def checksum(self) -> str:
+        return f"{self.mapped.checksum:08x}"
+
     @abstractmethod
     def find(self, words: Strings) -> I32:
         """Each word's id, or `unk`."""

@@ -83,6 +83,11 @@ class Predictor(ABC):
         """Whether a short text takes microseconds, and so need not be waited for."""
         return False
 
+    @property
+    def checksum(self) -> str:
+        """The same for copies of a model's file, and not after it is made again from other text."""
+        return ""
+
     @abstractmethod
     def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores: ...
 

@@ -12,18 +12,20 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from tallygram.arrays import I64, offsets_of
-from tallygram.errors import check_choice
+from tallygram.errors import check_choice, warn
 from tallygram.libraries import pa
 from tallygram.model.query.evaluation import totals
 from tallygram.model.query.line_scores import warn_if_unknown
 from tallygram.model.query.predictor import Predictor
 from tallygram.options import RowReading
+from tallygram.text.inputs.joined_rows import JoinedRows, all_rows
 from tallygram.text.inputs.text_rows import TextRows, free_name, text_rows
 from tallygram.text.strings import Strings, as_arrow
 from tallygram.text.tokenizers.sentences import split_sentences
 from tallygram.text.tokenizers.tokenizer import SPLITS, Tokenizer
 
 _WORD = re.compile(r"[\0\t\n\r ]*[^\0\t\n\r ]+")
+_WORDS_IN_A_ROW_OF_ONE = 1.1  # a few are such as "New York"
 _SPACES = "\0\t\n\r "
 _WRAPPERS = re.compile(r"^\s*<s>\s*|\s*</s>\s*$")
 
@@ -87,26 +89,43 @@ def _token_counts(sentences: list[list[str]], lengths: I64, tokenizer: Tokenizer
 
 
 def surprisal_batches(
-    predictor: Predictor, path: str, split: str | None, bos: bool, **reading: Unpack[RowReading]
+    predictor: Predictor,
+    path: str,
+    split: str | None,
+    bos: bool,
+    join_rows: str | None,
+    **reading: Unpack[RowReading],
 ) -> Iterator[Any]:
     """Arrow record batches, at least one, of a table's other columns and then `Surprisal`'s."""
     lines = words = unknown = 0
     with text_rows(path, predictor.tokenizer, **reading) as (batches, _):
-        for rows in batches:
-            columns = surprisals(predictor, rows.texts, split, bos)
-            yield _batch(rows, columns, lines)
+        for rows in batches if join_rows is None else all_rows(batches):
+            if join_rows is None:
+                columns = surprisals(predictor, rows.texts, split, bos)
+                owners = columns[0] - 1
+            else:
+                joined = JoinedRows.of(rows, join_rows, path)
+                columns = surprisals(predictor, joined.texts, split, bos)
+                owners, columns = joined.by_row(columns)
+            yield _batch(rows, owners, columns, lines)
             lines, words = lines + len(rows.texts), words + len(columns[-1])
             unknown += int(columns[-1].sum())
     if not lines:
-        nothing = TextRows(Strings.of([]), {})
-        yield _batch(nothing, surprisals(predictor, nothing.texts, split, bos), 0)
+        columns = surprisals(predictor, Strings.of([]), split, bos)
+        yield _batch(TextRows(Strings.of([]), {}), columns[0], columns, 0)
+    elif join_rows is None and rows.others and 1 < words <= lines * _WORDS_IN_A_ROW_OF_ONE:
+        warn(
+            "the rows hold one word each, so every word was scored without its context; if they "
+            "are running text, name the column that tells the texts apart with --join-rows"
+        )
     warn_if_unknown(predictor.tokenizer, unknown, words)
 
 
-def _batch(rows: TextRows, columns: list[Any], lines_before: int) -> Any:
+def _batch(rows: TextRows, owners: I64, columns: list[Any], lines_before: int) -> Any:
+    """`owners` has the row of each word."""
     lines, positions, words, bits, matched, unknown = columns
     arrays = [
-        *(cells.take(as_arrow(lines - 1)) for cells in rows.others.values()),
+        *(cells.take(as_arrow(owners)) for cells in rows.others.values()),
         as_arrow(lines + lines_before),
         as_arrow(positions),
         Strings.of(words).arrow(),

@@ -31,11 +31,16 @@ function stretches(values) {
   return found;
 }
 
-/** `years` has the first year of each bin. */
-export function lineChart(years, lastYear, lines, format) {
+/** `years` has the first year of each bin. A value is the mean of its bin and `reach` more each way. */
+export function lineChart(years, lastYear, lines, format, { reach, hasText }) {
   const last = years.length - 1;
   const endOf = (place) => (years[place + 1] ?? lastYear + 1) - 1;
-  const period = (place) => [...new Set([years[place], endOf(place)])].join("–");
+  const range = (first, final) => [...new Set([years[first], endOf(final)])].join("–");
+  function period(place) {
+    if (!reach) return range(place, place);
+    const own = hasText[place] ? "" : `, which has no text`;
+    return `Mean of ${range(Math.max(place - reach, 0), Math.min(place + reach, last))}, around ${range(place, place)}${own}`;
+  }
   const values = lines.flatMap((line) => line.values);
   const levels = ticks(values.reduce((a, b) => Math.min(a, b), 0), values.reduce((a, b) => Math.max(a, b), 0), 5);
   const left = 12 + DIGIT_WIDTH * Math.max(...levels.map((level) => format(level).length));

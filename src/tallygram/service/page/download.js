@@ -12,7 +12,14 @@ async function download(path, values) {
 
 /** A result's title, beside the button that saves it. */
 export function heading(title, hint, path, values) {
-  const save = () => download(path, values).catch((error) => row.after(failure(error)));
+  function save() {
+    const stale = row.closest(".output[aria-busy=true]");
+    if (!stale) return download(path, values).catch((error) => row.after(failure(error)));
+    // The click has just ended an edit, so it is meant for the result that is on its way.
+    const buttons = () => [...stale.querySelectorAll(".heading button")];
+    const place = buttons().indexOf(row.lastChild);
+    stale.addEventListener("drawn", () => buttons()[place]?.click(), { once: true });
+  }
   const row = element("div", { class: "heading" },
     element("h2", {}, title, hint && element("small", {}, hint)),
     button({ onclick: save }, "Download CSV"));

@@ -11,7 +11,8 @@ const SUGGESTIONS = 8;
 const BRANCHES = 5;
 const SAMPLES = 3;
 const KEY_STEPS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
-const UNFINISHED_WORD = /[\p{L}\p{M}\p{N}'’]+$/u;
+const UNFINISHED_WORD = /[\p{L}\p{M}\p{N}][\p{L}\p{M}\p{N}'’]*$/u;
+const CLOSING_MARK = /^[,.;:!?)\]”’…]$/;
 
 const chipBox = document.getElementById("suggestions");
 const generated = document.getElementById("generated");
@@ -29,13 +30,22 @@ async function suggestions(view, text, model, next) {
 
   function accept({ append, space_after }) {
     // Once more has been typed, this suggestion is for a text that is gone.
-    if (view.input.value === text) view.go({ q: context + append + (hasWords(model) ? space_after : ""), open: "" });
+    if (view.input.value === text) {
+      view.go({ q: context + append + (hasWords(model) ? space_after : ""), open: "" });
+      view.spaced = model.tokenizer !== "whitespace" && hasWords(model) && space_after && view.input.value;
+    }
     view.input.focus();
   }
   // The tree shows the markers' chances, but nobody wants to type them.
   return words.filter(({ word, append }) => append && word !== "<unk>").map((found) =>
     button({ class: "suggestion", onclick: () => accept(found) },
       found.word, element("small", {}, shareFor(model)(found.probability))));
+}
+
+/** Punctuation takes the place of the space that came with a suggestion. */
+function closeUp({ input, spaced }, { data }) {
+  const end = input.value.length;
+  if (input.value === spaced && input.selectionStart === end && CLOSING_MARK.test(data)) input.setRangeText("", end - 1, end, "end");
 }
 
 /** Down leaves the text for the suggestions, and going back past the first returns to it. */
@@ -94,6 +104,7 @@ async function render(view, values, signal) {
   open.delete("none");
   const changed = () => view.remember({ open: [...open].join("-") || "none" });
   showTemperature(view);
+  view.form.elements.seed.disabled = document.getElementById("again").disabled = !Number(values.temperature);
   write(values, choice, signal);
   const [chips, branches] = await Promise.all([
     suggestions(view, values.q, model, next),
@@ -122,6 +133,7 @@ export default {
   setUp(view) {
     view.section.addEventListener("keydown", (event) => moveByKey(view, event));
     view.offer("model", view.info.models.map((model) => [model.name, `${method(model)} (${model.name.split(":")[0]})`]));
+    view.input.addEventListener("beforeinput", (event) => closeUp(view, event));
     view.offerOrders();
     view.form.elements.temperature.addEventListener("input", () => showTemperature(view));
     document.getElementById("again").addEventListener("click", () =>

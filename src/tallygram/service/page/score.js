@@ -57,14 +57,21 @@ function token(model, word, onclick) {
 }
 
 function panel(model, heading, { results: [result], warnings }, choose) {
-  const tokens = result.words.map((word, index) => token(model, word, () => choose(index)));
-  const detail = element("div");
+  const tokens = result.words.map((word, index) => token(model, word, ({ currentTarget }) => {
+    choose(index);
+    currentTarget.scrollIntoView({ block: "nearest" });
+  }));
+  const detail = element("div", { class: "detail" });
+  let end = 0;
+  const sentences = result.sentences.map((sentence) => [
+    tokens.slice(end, (end += sentence.tokens)),
+    result.sentences.length > 1 && element("small", { class: "total" }, summary(model, sentence)),
+  ].flat());
   const card = element("div", { class: "card" },
     heading,
     cautions(warnings),
     element("p", { class: "summary" }, summary(model, result)),
-    element("div", { class: "tokens" },
-      tokens.map((node, index) => [node, result.words[index].token === "</s>" && element("span", { class: "break" })])),
+    element("div", { class: "tokens" }, sentences),
     detail);
 
   function select(chosen) {

@@ -1,5 +1,10 @@
 // A view's whole state is its form, and the URL mirrors the form. So every view can be shared.
 
+// A server drops a very long address, so a longer text waits in the tab's storage.
+const LONGEST_IN_ADDRESS = 4000;
+const heldName = (field) => `${field.name}_in_tab`;
+const keyOf = (field) => `${field.closest("section").id}.${field.name}`;
+
 const fieldsOf = (form) => [...form.elements].filter((field) => field.name);
 
 function valueOf(field) {
@@ -19,14 +24,36 @@ export function read(form) {
 export function restore(form) {
   const parameters = new URLSearchParams(location.search);
   for (const field of fieldsOf(form)) {
-    const value = parameters.get(field.name) ?? defaultOf(field);
+    const held = parameters.has(heldName(field)) ? sessionStorage.getItem(keyOf(field)) : null;
+    const value = held ?? parameters.get(field.name) ?? defaultOf(field);
     if (field.type === "checkbox") field.checked = value === "true";
     else field.value = value;
     if (field.selectedIndex === -1) field.value = defaultOf(field);
   }
 }
 
+/** What the address asks for that the form could not take, in words. */
+export function unmet(form) {
+  const parameters = new URLSearchParams(location.search);
+  return fieldsOf(form).flatMap((field) => {
+    if (parameters.has(heldName(field)) && !field.value) return "This link’s text was too long to go with it. Paste it again";
+    const asked = parameters.get(field.name);
+    return field.options && asked && asked !== field.value ? `This link asks for ${field.name} “${asked}”, which is not on offer here` : [];
+  });
+}
+
+function parameterOf(field) {
+  const value = valueOf(field);
+  if (new URLSearchParams({ value }).toString().length <= LONGEST_IN_ADDRESS) return [field.name, value];
+  try {
+    sessionStorage.setItem(keyOf(field), value);
+  } catch {
+    sessionStorage.removeItem(keyOf(field)); // it holds only a few megabytes
+  }
+  return [heldName(field), "true"];
+}
+
 export function address(view, form) {
   const changed = fieldsOf(form).filter((field) => valueOf(field) !== defaultOf(field));
-  return `?${new URLSearchParams([["view", view], ...changed.map((f) => [f.name, valueOf(f)])])}`;
+  return `?${new URLSearchParams([["view", view], ...changed.map(parameterOf)])}`;
 }

@@ -1,13 +1,24 @@
 // What all views share: the form, the URL, the examples, and showing only the latest answer.
 
 import { get, given } from "./api.js";
-import { button, element, failure, notice } from "./dom.js";
-import { whole } from "./format.js";
+import { button, cautions, element, failure, notice } from "./dom.js";
+import { hasOrder, whole } from "./format.js";
 import * as state from "./state.js";
 
 const TYPING_PAUSE_MS = 120;
 const MOST_ORDERS = 16;
 const TITLE_CHARACTERS = 60;
+// The service takes more of these than a menu can list, such as author=Hardy|Eliot.
+const SELECTIONS = ["where", "target", "against"];
+
+// Redrawing a button while it is pressed would lose the click.
+let released = Promise.resolve();
+addEventListener("pointerdown", ({ target }) => {
+  if (!target.closest(".output button")) return;
+  released = new Promise((resolve) => {
+    for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => setTimeout(resolve), { once: true });
+  });
+});
 
 export class View {
   /**
@@ -30,7 +41,7 @@ export class View {
     kind.setUp(this);
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.go();
+      this.go({}, this.input?.value.trim() === "" && !("live" in this.form.dataset) ? ["Type a phrase first, or pick an example"] : []);
     });
     this.section.addEventListener("change", ({ target }) => {
       if (target !== this.input) this.go();
@@ -47,7 +58,12 @@ export class View {
     const chosen = this.restoring?.get(name) ?? (this.restoring || !menu.length ? null : menu.value);
     const option = ([value, label]) =>
       (Array.isArray(value) ? element("optgroup", { label }, value.map(option)) : element("option", { value }, label));
+    const isKept = this.restoring || menu.dataset.store === this.form.elements.store?.value && menu.selectedOptions[0]?.dataset.linked;
     menu.replaceChildren(...choices.map(option));
+    if (SELECTIONS.includes(name) && chosen && isKept && ![...menu.options].some(({ value }) => value === chosen)) {
+      menu.append(element("option", { value: chosen, "data-linked": "true" }, chosen));
+      menu.dataset.store = this.store.name;
+    }
     menu.selectedIndex = Math.max([...menu.options].findIndex(({ value }) => value === chosen), 0);
     menu.parentElement.hidden = menu.length < 2 && !isAlwaysShown;
   }
@@ -77,6 +93,7 @@ export class View {
     const lower = Array.from({ length: Math.min(highest - 1, MOST_ORDERS) }, (_, index) => index + 1);
     const labelled = lower.reverse().map((order) => [order, `${order}-grams`]);
     this.offer("order", [["", highest <= MOST_ORDERS ? `${highest}-grams` : "Highest"], ...labelled]);
+    this.form.elements.order.disabled = !this.info.models.some(hasOrder);
   }
 
   /** Asked before sending, since a very long address is dropped with no reason given. */
@@ -96,7 +113,7 @@ export class View {
     this.restoring = new URLSearchParams(location.search);
     this.kind.adapt?.(this);
     this.restoring = null;
-    this.#render();
+    this.#render(state.unmet(this.form));
   }
 
   hide() {
@@ -105,15 +122,15 @@ export class View {
     this.pending?.abort();
   }
 
-  /** A step that the Back button undoes. */
-  go(changes = {}) {
+  /** A step that the Back button undoes. `notes` stand above its result. */
+  go(changes = {}, notes = []) {
     if (this.address !== location.search || Object.keys(changes).length) {
       history.pushState(null, "", location.search);
     }
     this.remember(changes);
     this.kind.adapt?.(this);
     this.remember();
-    this.#render();
+    this.#render(notes);
   }
 
   /** Puts changes in the URL, without drawing anew. */
@@ -131,22 +148,26 @@ export class View {
     }, TYPING_PAUSE_MS);
   }
 
-  async #render() {
+  async #render(notes = []) {
     clearTimeout(this.pause);
     this.pending?.abort();
     const { signal } = (this.pending = new AbortController());
     const values = state.read(this.form);
     document.title = [values.q?.trim().slice(0, TITLE_CHARACTERS), this.name, "tallygram"].filter(Boolean).join(" · ");
     if (this.input) this.#suggest(values);
+    const { ignore_case } = this.form.elements;
+    if (ignore_case) ignore_case.disabled = this.store.lowercase;
     this.output.setAttribute("aria-busy", "true");
     const content = await this.kind.render(this, values, signal).catch((error) => {
       if (!signal.aborted) this.kind.failed?.();
       return failure(error);
     });
+    await released;
     if (signal.aborted) return;
     const hadFocus = this.output.contains(document.activeElement);
-    this.output.replaceChildren(...[content].flat());
+    this.output.replaceChildren(...cautions(notes), ...[content].flat());
     this.output.setAttribute("aria-busy", "false");
+    this.output.dispatchEvent(new Event("drawn"));
     if (hadFocus) this.output.querySelector("[data-first]")?.focus({ preventScroll: true });
   }
 

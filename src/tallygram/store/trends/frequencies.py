@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -60,6 +60,13 @@ class Trend:
     def viewer_json(self) -> list[dict[str, Any]]:
         return [line._asdict() for line in self.series]
 
+    def with_smoothed_rates(self) -> "Trend":
+        rates = [
+            [value and 1e6 * value for value in line.timeseries] if unit == "frequency" else own
+            for line, unit, own in zip(self.series, self.units, self.per_million, strict=True)
+        ]
+        return replace(self, per_million=rates)
+
     def rows(self) -> list[tuple[str, int, float | None]]:
         """(ngram, year, frequency) for each line and year."""
         return [
@@ -111,7 +118,7 @@ def trend(
     series, units, counts, rates = [], [], [], []
     for node in parse(query):
         for line in evaluator.lines(node):
-            series.append(Line(*line[:3], _smoothed(line.values, smoothing)))
+            series.append(Line(*line[:3], _smoothed(line.values, smoothing // bin_years)))
             units.append(plain_unit if _power(node) == 1 else "ratio")
             nothing: list[Any] = [None] * len(line.values)
             counts.append(nothing if line.counts is None else line.counts.astype(int).tolist())
@@ -132,7 +139,7 @@ def _power(node: Node) -> float:
 
 
 def _smoothed(values: F64, reach: int) -> list[float | None]:
-    """The mean of each year and `reach` either side, leaving out the gaps, which come as NaN."""
+    """The mean of each bin and `reach` either side, leaving out the gaps, which come as NaN."""
     reach, is_known = min(reach, len(values) - 1), ~np.isnan(values)
     window, middle = np.ones(2 * reach + 1), slice(reach, reach + len(values))
     sums, years = (

@@ -6,6 +6,7 @@ a receipt beside each file.
 
 import json
 import os
+import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -34,6 +35,18 @@ class Receipt(NamedTuple):
     output_bytes: int
     # A walk leaves the file out if it starts this many folders above the file's own, or more.
     height: int
+    # Its input's path, as a checksum, and that file's time. Older receipts have neither.
+    source_path: int | None = None
+    source_modified: int | None = None
+
+    @staticmethod
+    def mark(path: str) -> int:
+        return zlib.crc32(printable(path).encode())
+
+    def is_of(self, path: str, size: int | None, modified: int) -> bool:
+        """Whether this is its input, which may since have been changed, or else moved."""
+        is_moved = (size, modified) == (self.source_bytes, self.source_modified)
+        return is_moved or self.source_path in (None, self.mark(path))
 
     @classmethod
     def of(cls, path: str) -> "Receipt | None":

@@ -16,6 +16,7 @@ from tallygram.files.streams import blocks_of, stream_of
 
 BLOCK_BYTES = 1 << 19
 LONGEST_RECORD = 32 << 20
+CARRY = "tallygram-carry"  # see raw_bytes.py
 _JSON_RECORD = re.compile(rb'\{(?: ?"[^\n]*, ?)? ?"text" ?: ?"')
 _CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
@@ -49,7 +50,8 @@ class Encoding:
     is_chosen: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("encoding-errors value", self.errors, ("strict", "replace"))
+        if self.errors != CARRY:
+            check_choice("encoding-errors value", self.errors, ("strict", "replace"))
         try:
             "a".encode(self.name)
         except LookupError:

@@ -35,22 +35,30 @@ def join_words(tokens: list[str], splits_numbers: bool) -> str:
     return "".join(pieces)
 
 
-def continuation(typed: str, token: str) -> str:
-    """The token, after a space if it needs one. A quotation mark is curled if the others are."""
+def continuation(typed: str, token: str, elisions: str) -> str:
+    """The token, after a space if it needs one. A quotation mark is curled if the others are.
+
+    `elisions` are the words that end at their apostrophe, as French "l" does.
+    """
     faced = token
     if token in ('"', "'"):
-        family = QUOTES if token == '"' else APOSTROPHES
-        # An apostrophe inside a word is no quotation mark.
-        marks = list(re.finditer(rf"(?<!\w)[{family}]|[{family}](?!\w)", typed))
-        is_open = bool(marks) and _opens(typed, marks[-1].start())
+        marks = _marks(typed, QUOTES if token == '"' else APOSTROPHES)
+        is_open = bool(marks) and _opens(typed, marks[-1])
         faced = _CLOSES if is_open or (token == "'" and typed.endswith("s")) else _OPENS
-        if marks and marks[-1][0] in "“”‘’":
+        if re.search("[“”‘’]", typed) and not (marks and typed[marks[-1]] in "\"'"):
             token = faced if token == '"' else "‘’"[faced == _CLOSES]
     previous = typed[-1:]
     if previous and previous in QUOTES + APOSTROPHES:
-        is_elided = re.search(r"(?i)(?<!\w)(?:[cdjlmnt]|\w*(?:qu|ll)|un)['’]$", typed[-12:])
+        word, earlier = re.search(r"(\w+)['’]\Z", typed[-12:]), _marks(typed[:-1], APOSTROPHES)
+        closes = earlier and _opens(typed, earlier[-1])
+        is_elided = word and word[1].lower() in elisions.split() and not closes
         previous = _OPENS if is_elided or _opens(typed, len(typed) - 1) else _CLOSES
     return " " * _is_spaced(previous, faced) + token
+
+
+def _marks(typed: str, family: str) -> list[int]:
+    """An apostrophe inside a word is no quotation mark."""
+    return [mark.start() for mark in re.finditer(rf"(?<!\w)[{family}]|[{family}](?!\w)", typed)]
 
 
 def _is_spaced(previous: str, token: str) -> bool:
@@ -66,9 +74,14 @@ def _is_spaced(previous: str, token: str) -> bool:
 
 def _opens(typed: str, position: int) -> bool:
     """Whether the quotation mark here opens a quotation."""
-    before = typed[:position].rstrip(QUOTES + APOSTROPHES)[-1:]
-    if before and before in "-—–":
-        return typed[position] in "“‘" or typed.count(typed[position], 0, position) % 2 == 0
+    if typed[position] in "„”’":
+        return typed[position] == "„"
+    if typed[position] in "“‘":  # which German uses to close
+        return typed.count("„", 0, position) <= typed.count("“", 0, position)
+    before = typed[:position].rstrip(QUOTES + APOSTROPHES + "_")[-1:]
+    is_alone = before.isspace() and typed[position + 1 : position + 2].isspace()
+    if is_alone or (before and before in "-—–:"):
+        return typed.count(typed[position], 0, position) % 2 == 0
     return not before.strip() or before in "([{"
 
 

@@ -274,5 +274,6 @@ class Tokenizer:
             before, after = self.join(given), self.join([*given, token])
             added = after[len(before) :] if after.startswith(before) else f" {token}"
         else:
-            added = f" {token}" if self.is_literal else continuation(typed, token)
+            elisions = RULES_OF[self.language].elisions or "d l" * (self.name == "google")
+            added = f" {token}" if self.is_literal else continuation(typed, token, elisions)
         return added if typed[-1:].strip() else added.lstrip(" ")
