@@ -89,6 +89,7 @@ def test_a_word_that_a_model_lacks_counts_for_neither(toy_model, eos):
             gaps = [b.log10 - a.log10 for a, b in pairs if not a.oov and not b.oov]
             bits = sum(gaps) / len(gaps) / math.log10(2)
             assert row["cross_entropy_difference"] == pytest.approx(bits, abs=1e-5)
+    assert filtered(toy_model, ["Make so"], against=general)[0]["cross_entropy_difference"] is None
 
 
 def test_a_pickle_changes_with_what_it_stands_for():
@@ -129,18 +130,21 @@ def test_jobs_that_filter_into_one_folder_keep_out_of_each_others_way(toy_model)
     assert sorted(os.listdir(out)) == [".x.txt.tallygram-filtered", remains[2], "x.txt"]
     with pytest.raises(TallygramError, match="another input"):
         tallygram.filter(toy_model, "b", out)
+    os.rename("b/x.txt", "b/z.txt")
+    with pytest.raises(TallygramError, match="other options"):
+        tallygram.filter(toy_model, "b", out, max_perplexity=5)
     os.rename("a", "moved")
     assert tallygram.filter(toy_model, "moved", out).skipped_files == 1
 
 
-def test_a_full_disk_advises_only_an_option_that_the_command_has(monkeypatch):
+def test_a_full_disk_advises_only_an_option_that_the_command_has(monkeypatch, toy_model):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     for name in "filter", "count":
         monkeypatch.setattr(tallygram, name, full)
     assert "space or use --temp" in run("count", "a", "-o", "b", ok=False).stderr
-    assert "space, then" in run("filter", "m", "a", "-o", "b", ok=False).stderr
+    assert "space, then" in run("filter", toy_model.path, "a", "-o", "b", ok=False).stderr
 
 
 def test_train_keeps_its_counts_when_the_build_is_refused():

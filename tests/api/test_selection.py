@@ -19,6 +19,7 @@ import tallygram.index
 from support import as_text, module, program, run, shrunk, zipf_sentences
 from tallygram import TallygramError
 from tallygram.filters.ccnet import normalised
+from tallygram.filters.criteria import Criteria
 
 # Short ones repeat, so many documents tie.
 TEXTS = [" ".join(sentence[:3]) for sentence in zipf_sentences(3, 300, 6)]
@@ -72,10 +73,8 @@ def test_buckets_are_equal_and_in_order(model):
 
 
 def test_a_job_array_shares_its_quantiles_and_scores_each_document_once(model, crawl, monkeypatch):
-    scored, score = [], model.perplexity_batch
-    monkeypatch.setattr(
-        model, "perplexity_batch", lambda t, *a, **k: scored.append(len(t)) or score(t, *a, **k)
-    )
+    scored, score = [], Criteria.scores
+    monkeypatch.setattr(Criteria, "scores", lambda c, t: scored.append(len(t)) or score(c, t))
 
     def shard(number, **options):
         return tallygram.filter(model, "in", "out", shard=(number, 3), **{"keep": "33%"} | options)
@@ -102,17 +101,19 @@ def test_damaged_scores_are_refused(model, crawl):
 
 
 def test_against_ranks_by_the_difference_of_cross_entropies(model, crawl):
-    text = as_text(zipf_sentences(9, 500, 8)).replace("w0", "w5")
+    text = as_text(zipf_sentences(9, 500, 8)).replace("w1", "w5") + "w1\n"
     general = tallygram.count_texts([text], order=2, tokenizer="whitespace").build(
         "general.tgm", smoothing="witten-bell"
     )
 
     def difference(text):
-        return (general.score(text) - model.score(text)) / math.log10(2) / (len(text.split()) + 1)
+        pairs = zip(model.full_scores(text), general.full_scores(text), strict=True)
+        gaps = [b.log10 - a.log10 for a, b in pairs if not a.oov and not b.oov]
+        return pytest.approx(sum(gaps) / len(gaps) / math.log10(2), abs=1e-4) if gaps[1:] else None
 
     tallygram.filter(model, "in", "all", against="general.tgm")
     found = {row["text"]: row["cross_entropy_difference"] for row in read("all")}
-    assert found == {t: pytest.approx(difference(t), abs=1e-4) if t else None for t in TEXTS}
+    assert found == {t: difference(t) if t else None for t in TEXTS}
     run("filter", model.path, "in", "-o", "out", "--against", "general.tgm", "--keep", "25%")
     assert [row["id"] for row in read("out")] == sorted(ranked(found.get)[:74])
     tallygram.filter(model, "in", "near", against=general, max_difference=0)

@@ -378,8 +378,11 @@ def kinds(serve, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kinds")
     (text := folder / "a.txt").write_text('I know, sir.\nHe said, \' Go.\n"So," said he.\n' * 9)
     tokenizers = module("tokenizers")
-    pieces = tokenizers.ByteLevelBPETokenizer()
-    pieces.train([str(text)], vocab_size=300, show_progress=False)
+    known = ["[UNK]", "I", "kn", "##ow", "sir", "He", "said", "he", "Go", "So", *",.'\""]
+    model = tokenizers.models.WordPiece({p: n for n, p in enumerate(known)}, unk_token="[UNK]")
+    pieces = tokenizers.Tokenizer(model)
+    pieces.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    pieces.decoder = tokenizers.decoders.WordPiece()
     pieces.save(str(folder / "pieces.json"))
     names = {"words": "words", "chars": "chars", "pieces": f"hf:{folder}/pieces.json"}
     for name, tokenizer in names.items():
@@ -407,14 +410,17 @@ def test_punctuation_around_suggestions(page, kinds, expect):
     text.fill("So, ")
     take(page, expect, '"')
     expect(text).to_have_value('So," ')
+    text.fill('"So," said he. So, ')
+    take(page, expect, '"')
+    expect(text).to_have_value('"So," said he. So, "')
 
 
 def test_score_and_predict_with_characters_and_subwords(page, kinds, expect):
     page.goto(f"{kinds.url}?view=score&q=I+know")
-    for name, tokens in ("chars", [*"I▁know"]), ("pieces", ["I", "Ġknow"]):
+    for name, tokens in ("chars", [*"I▁know"]), ("pieces", ["I", "kn", "##ow"]):
         card = page.locator(".card", has_text=f"{name}.tgm")
         expect(card.locator(".token span")).to_have_text([*tokens, "</s>"])
-    for name, typed, token in ("chars", "I kno", "w"), ("pieces", "I", "Ġknow"):
+    for name, typed, token in ("chars", "I kno", "w"), ("pieces", "I kn", "##ow"):
         page.goto(f"{kinds.url}?view=predict&model={name}.tgm&q={typed}")
         take(page, expect, token)
         expect(page.get_by_label("Text so far")).to_have_value("I know")
@@ -450,7 +456,7 @@ def test_a_smoothed_value_says_so_and_the_download_is_the_chart(page, prose, exp
         "Mean of 1901–1903, around 1902, which has no text"
     )
     shown = float(page.locator(".tip b").inner_text().replace(",", ""))
-    page.get_by_label("Years").fill("1901-1903")
+    page.locator("[name=years]").fill("1901-1903")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click(delay=300)
     rows = [row.split(",") for row in Path(download.value.path()).read_text("utf-8").split()[1:]]

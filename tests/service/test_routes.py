@@ -165,6 +165,7 @@ def test_trends_have_the_viewers_form(service):
         "years": [1900, 1901, 1902],
         "counts": [3, 1, 0],
         "per_million": [750_000, 500_000, 0],
+        "has_text": [True] * 3,
     }
     assert peace.timeseries == [0.25, 0.5, 1]
     assert reply.headers["X-Years"] == "1900-1902"

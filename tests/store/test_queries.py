@@ -108,19 +108,20 @@ def test_continuations_and_preceding(store):
 
 def test_collocations(store):
     rows = store.query("collocations", by="pmi").fetchall()
+    size = TOKENS - 2 * COUNTS["<s>",]
     assert len(rows) == 20
     assert [row[3] for row in rows] == sorted((row[3] for row in rows), reverse=True)
     for ngram, both, _, pmi, likelihood in rows:
         first, second = (COUNTS[word,] for word in ngram.split())
         cells = [
             (both, first, second),
-            (first - both, first, TOKENS - second),
-            (second - both, TOKENS - first, second),
-            (TOKENS - first - second + both, TOKENS - first, TOKENS - second),
+            (first - both, first, size - second),
+            (second - both, size - first, second),
+            (size - first - second + both, size - first, size - second),
         ]
-        assert pmi == pytest.approx(math.log2(both * TOKENS / first / second))
+        assert pmi == pytest.approx(math.log2(both * size / first / second))
         assert likelihood == pytest.approx(
-            2 * sum(seen * math.log(seen * TOKENS / a / b) for seen, a, b in cells if seen)
+            2 * sum(seen * math.log(seen * size / a / b) for seen, a, b in cells if seen)
         )
 
 

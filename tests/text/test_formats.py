@@ -120,6 +120,7 @@ def test_a_workbook_is_a_table_of_texts(toy_model):
     sheet = book.create_sheet()
     for row in ["Title"], [], ["Text", "date", "n"], ['Let, "it"\ngo', datetime(1999, 1, 2)]:
         sheet.append(row)
+    sheet["E4"] = "a remark in the margin"
     book.save("a.xlsx")
     store = tallygram.count("a.xlsx", year_column="date", metadata_columns="date")
     assert store.sql("SELECT words, year, date FROM documents").fetchall() == [
@@ -170,6 +171,9 @@ def test_a_vertical_files_texts_have_their_attributes():
     shutil.copy(CASES / "reports/vertical.vrt", ".")
     store = tallygram.count("vertical.vrt", year_column="year", metadata_columns="id")
     assert store.sql("SELECT id, year, words FROM documents").fetchall() == [("a", 1901, 9)]
+    Path("a.vrt").write_text("<doc year=1999>\n" + "<text id=b>\nso\n</text><p>\n" * 2)
+    store = tallygram.count("a.vrt", year_column="year", metadata_columns="id")
+    assert store.sql("SELECT id, year, words FROM documents").fetchall() == [("b", 1999, 1)] * 2
 
 
 @pytest.mark.parametrize("tokenizer", ["words", "whitespace"])

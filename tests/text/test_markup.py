@@ -11,6 +11,11 @@ from tallygram.text.inputs.reader import Reader
 from tallygram.text.token_lines import tokenized_lines
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
+SAID = (
+    "1\n00:00:01,000 --> 00:00:02,000\nFrom 1:02:03.45 to 1:01:59.10, Mr.\n\n"
+    "2\n00:00:02,000 --> 00:00:03,000\n{\\an8}X {x} < y > z\n7\n"
+)
+
 
 def read(name, content, tokenizer="words", **options):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -102,7 +107,7 @@ def test_xml_that_would_lose_text_or_read_another_file_is_refused(xml):
         (
             "a.html",
             "1<sup>st</sup> km<sup>2</sup> 10<sup>3</sup> see <a href=#p>4</a>",
-            ["1st km2 10 3 see 4"],
+            ["1st km 2 10 3 see 4"],
         ),
         ("a.html", "<font>a </b>" * 3000 + "<div hidden>" + "<i>b" * 3000, ["a " * 2999 + "a"]),
         ("a.xml", "<TEI><sp><speaker>Ann</speaker><l>Hi</l></sp></TEI>", ["Hi"]),
@@ -114,6 +119,15 @@ def test_xml_that_would_lose_text_or_read_another_file_is_refused(xml):
         ("a.xml", '<!DOCTYPE a [<!ENTITY pound "lb">]><a>&pound; &eacute;</a>', ["lb é"]),
         ("a.md", "---\r\na: b\r\n---\r\nSo[^1] it|is\n\n[^1]: Note", ["So it | is", "Note"]),
         ("a.md", "---\nNot matter\n\n---\n|a|b|\n|-|-|\n![x](y.png)", ["Not matter", "a", "b"]),
+        ("a.md", "Add a <title> to<br>it.\n\nMore", ["Add a < title > to it .", "More"]),
+        ("a.md", "---\nNote: one\n\nFirst it is\n\n---\nb", ["Note : one", "First it is", "b"]),
+        ("a.html", "go<a href=n.html>7</a> word<sup>1</sup><sup>2</sup>next", ["go word next"]),
+        (
+            "a.xml",
+            "<TEI>a<ref>1</ref> <bibl><date>b</date><title>c</title></bibl></TEI>",
+            ["a b c"],
+        ),
+        ("a.srt", SAID, ["From 1 : 02 : 03.45 to 1 : 01 : 59.10 , Mr . X { x } < y > z 7"]),
         ("a.vert", "<doc>\n<p>\nA\tx\n<g/>\nb\n&amp;\n<\ty\n.\nGo\n</p>", ["Ab & < .", "Go"]),
         ("a.conllu", "1\ta" + "\t_" * 7 + "\tCorrectSpaceAfter=No\n2\tb" + "\t_" * 8, ["a b"]),
         ("a.conllup", "# global.columns = FORM X\n#\t1\nb\t2\n\nc\t3", ["# b", "c"]),
@@ -182,4 +196,6 @@ def test_a_named_encoding_overrules_a_stale_declaration():
 def test_skipped_elements():
     tei = "<TEI><p>a<stage>Exit</stage>b<note>c</note> d</p></TEI>"
     assert read("a.xml", tei, skip_elements="Stage, tei:note") == ["a b d"]
+    tei = "<TEI><app><lem>a</lem></app> <choice><abbr>Dr</abbr><expan>Doctor</expan></choice></TEI>"
+    assert read("a.xml", tei, skip_elements="app,expan") == ["Dr"]
     assert read("a.html", "<nav>Home</nav>Text", skip_elements=["nav"]) == ["Text"]

@@ -5,6 +5,7 @@ import tarfile
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tallygram
@@ -113,7 +114,8 @@ def test_every_novel_is_prose_and_is_not_once_it_has_a_sentence_to_a_line():
     assert BY_LINE not in ways_of(novels, tokenizer, are_files=True)
     texts, bounds = tokenizer.sequences(novels, "sentences")
     split = Strings.of("\n".join(texts.slice(*bounds[n : n + 2]).tolist()) for n in range(98))
-    assert set(ways_of(split, tokenizer, are_files=True)) == {BY_LINE}
+    # One is double-spaced, so that its "sentences" are wrapped lines.
+    assert np.count_nonzero(ways_of(split, tokenizer, are_files=True) != BY_LINE) == 1
 
 
 BOOK = """The Project Gutenberg eBook of The Ferry
@@ -195,7 +197,7 @@ def test_sections_of_unlike_text_do_not_depend_on_how_the_work_is_divided(start,
         expected = rows_of(counted(text, workers=1, **options))
         Path("in.txt.gz").write_bytes(gzip.compress(text.encode()))
         assert rows_of(tallygram.count("in.txt.gz", **options)) == expected
-        with shrunk(passage=333, chunk=1, file_bytes=1, run=9000):
+        with shrunk(section=1500, window=150, passage=333, chunk=1, file_bytes=1, run=9000):
             assert rows_of(counted(text, workers=7, **options)) == expected
 
 

@@ -191,15 +191,6 @@ class Index:
         flags[chosen] = True
         return flags
 
-    def short_name(self, source: str) -> str:
-        """Without the folders that all the sources share, and with at most one other."""
-        return "/".join(source[self._shared_folders :].replace(os.sep, "/").split("/")[-2:])
-
-    @cached_property
-    def _shared_folders(self) -> int:
-        shared = os.path.commonprefix(self._names.sources.names.tolist())  # noqa: RUF071
-        return shared.replace(os.sep, "/").rfind("/") + 1
-
     @cached_property
     def _ranks(self) -> I64:
         return alphabetical_ranks(self._names.words)

@@ -61,7 +61,7 @@ encoding = group(
     choice("--encoding-errors", "strict replace", "Refuse bad bytes (default), or replace them."),
 )
 text_column = click.option(
-    "--text-column", metavar="NAME", help="In JSON Lines, Parquet, CSV and TSV. Default: text."
+    "--text-column", metavar="NAME", help="In JSON Lines, Parquet and other tables. Default: text."
 )
 files = group(
     click.option(

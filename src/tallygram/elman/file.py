@@ -2,8 +2,8 @@
 
 Its metadata are `format` ("tallygram-elman"), `version` and `checksum`. Its tensors are the
 float32 arrays of `Weights`, and `description`: UTF-8 JSON with the `words` in id order, the
-`tokenizer` and the facts of `training`. The checksum is SHA-256 over each tensor's name, type,
-shape and bytes, in order of name.
+`tokenizer`, `is_prose` and the facts of `training`. The checksum is SHA-256 over each tensor's
+name, type, shape and bytes, in order of name.
 """
 
 import hashlib

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tallygram.errors import TallygramError, note
@@ -22,7 +23,7 @@ from tallygram.execution.cluster import TaskPool, task_pool
 from tallygram.execution.progress import Advance, progress_bar
 from tallygram.execution.resources import Resources
 from tallygram.execution.tasks import grouped, parallel_map
-from tallygram.files.outputs import write_whole
+from tallygram.files.outputs import hidden, write_whole
 from tallygram.files.paths import STDIN, absolute, content, display_name, is_remote, status
 from tallygram.filters.blocks import BlockCodec, Copy
 from tallygram.filters.claims import claiming
@@ -159,10 +160,28 @@ def _unfinished(planned: list[Copy], own: list[Copy], passes: Passes, force: boo
             f"{display_name(min(stale))} was filtered with another model or other options{inputs}; "
             "use --force, in every shard, to do it again, or choose another folder"
         )
+    if not force and (foreign := _filtered_otherwise(planned, passes)):
+        raise TallygramError(
+            f"{display_name(foreign)} was filtered with another model, other options or among "
+            "other inputs; choose another folder, or use --force to mix the two"
+        )
     if others := stale - {copy.path for copy in own}:
         folder = display_name(passes.folder or "")
         note(f"The other shards need --force too, for {len(others):,} of the files in {folder}.")
     return copies
+
+
+def _filtered_otherwise(planned: list[Copy], passes: Passes) -> str | None:
+    """An output in a local folder that is none of these, and was not made in their way."""
+    own = {copy.path for copy in planned}
+    for receipt_path in Path(folder := passes.folder or "").rglob(hidden("*", "filtered")):
+        path = str(receipt_path.with_name(receipt_path.stem[1:]))
+        receipt = None if path in own else Receipt.of(path)
+        # Otherwise it is of a folder of outputs within this one.
+        is_ours = receipt and receipt.height == path.removeprefix(folder).count(os.sep)
+        if receipt and is_ours and receipt.settings != passes.settings:
+            return path
+    return None
 
 
 def _unscored(copies: list[Copy], passes: Passes) -> list[Copy]:

@@ -127,9 +127,7 @@ class Passes:
 
         def receipt(size: int) -> Receipt:
             path, read, modified, _ = copy.source
-            return Receipt(
-                self.settings, read, size, self._height(copy), Receipt.mark(path), modified
-            )
+            return Receipt(self.settings, read, size, self._height(copy), path, modified)
 
         with new_output(copy.path, copy.source, receipt) as file:
             write(copy, pieces(), file)

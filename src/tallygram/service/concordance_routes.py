@@ -1,5 +1,6 @@
 """The route that gives a pattern's lines in context, from a store's index of its text."""
 
+import os
 from functools import partial
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from tallygram.service.lanes import Errand, Lane
 from tallygram.service.limits import LIMITS
 from tallygram.service.replies import csv_reply, results_reply, warn_of_limit
 from tallygram.store.parts import DOCUMENTS
+from tallygram.store.tables import Tables
 
 
 def add_concordance_routes(router: APIRouter, catalog: Catalog, timeout: float) -> None:
@@ -34,7 +36,7 @@ def add_concordance_routes(router: APIRouter, catalog: Catalog, timeout: float) 
             found = current.concordance(query.q, top, **options, check=job.check)
             if not (query.top or query.sample) and found.total > top:
                 warn_of_limit()
-            lines = _without_folders(found, current)
+            lines = _without_folders(found, tables)
             if query.format == "csv":
                 return csv_reply(list(results.Occurrence.model_fields), lines, "concordance")
             return results_reply([line._asdict() for line in lines], total=found.total)
@@ -42,10 +44,10 @@ def add_concordance_routes(router: APIRouter, catalog: Catalog, timeout: float) 
         return await lane.run(lambda job: store.on_latest(partial(find, job=job)))
 
 
-def _without_folders(found: Any, current: Generation) -> list[Any]:
+def _without_folders(found: Any, tables: Tables) -> list[Any]:
     """A source opens with the folders above what was counted, which may be someone's home."""
-    if (tables := current.tables).manifest.scheme != DOCUMENTS:
-        return [line._replace(source=current.index.short_name(line.source)) for line in found]
+    if tables.manifest.scheme != DOCUMENTS:
+        return [line._replace(source=os.path.basename(line.source)) for line in found]
     names = tables.parts(["name"])["name"]
     return [
         line._replace(source=names[document].as_py().removesuffix(f":{line.record}"))

@@ -1,5 +1,6 @@
 """The routes that use a model: score, next, fill and generate."""
 
+import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -129,9 +130,14 @@ def _suggestions(model: Model, query: requests.Next) -> Response:
 
 def _closes(model: Model, context: str, bos: bool) -> bool:
     """The text may have begun inside a quotation. What the model expects after the mark tells."""
-    following = model.next_words(context.rstrip() + '"', 1, bos)
-    is_cased = not model.tokenizer.lowercase
-    return any(word == EOS or (is_cased and word.islower()) for word, _ in following)
+    marked = context.rstrip() + '"'
+    if re.search('["“”‘]', context) or not (following := model.next_words(marked, 1, bos)):
+        return False
+    if (word := following[0][0]) == EOS:
+        return True
+    # What follows any comma and mark says nothing about these.
+    is_telling = model.full_scores(f"{marked} {word}", bos, eos=False)[-1].matched > 3
+    return is_telling and word.islower() and not model.tokenizer.lowercase
 
 
 def _fillings(model: Model, query: requests.Fill) -> Response:

@@ -38,8 +38,8 @@ def count(**settings: Any) -> None:
     """Count the n-grams of text into a store.
 
     INPUT is a file, a folder, a glob, an s3:// or gs:// address, or - for standard input. Files
-    may be text, HTML, XML, CoNLL-U, JSON, Parquet, CSV, TSV, zip or tar, and compressed with gz,
-    bz2, xz or zst.
+    may be text, JSON, Parquet, CSV, TSV, Excel, HTML, XML, Markdown, Word, EPUB, subtitles, WARC,
+    WET, CoNLL-U, vertical, zip or tar, and compressed with gz, bz2, xz or zst.
     """
     _make(tallygram.count, settings)
 

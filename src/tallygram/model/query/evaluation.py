@@ -81,6 +81,9 @@ def leads(
     places = within + (other.bounds[:-1] + against.uses_bos).repeat(sizes)
     is_shared = (within >= 0) & (within < scored.repeat(sizes))
     is_shared &= ~(scores.unknown | other.unknown.take(places, mode="clip"))
+    # The end of a sentence is no evidence if none of its words was.
+    is_word = is_shared & (within < np.diff(tokens.bounds).repeat(sizes))
+    is_shared &= (totals(is_word, scores.bounds, np.int64) > 0).repeat(sizes)
     with np.errstate(invalid="ignore"):
         lead = scores.log10.astype(np.float64) - other.log10.take(places, mode="clip")
     return np.where(is_shared, lead, 0), is_shared

@@ -113,7 +113,7 @@ def surprisal_batches(
     if not lines:
         columns = surprisals(predictor, Strings.of([]), split, bos)
         yield _batch(TextRows(Strings.of([]), {}), columns[0], columns, 0)
-    elif join_rows is None and rows.others and 1 < words <= lines * _WORDS_IN_A_ROW_OF_ONE:
+    elif join_rows is None and 1 < words <= lines * _WORDS_IN_A_ROW_OF_ONE:
         warn(
             "the rows hold one word each, so every word was scored without its context; if they "
             "are running text, name the column that tells the texts apart with --join-rows"

@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { fillings, hasBlank } from "./blank.js";
 import { button, cautions, element, failure } from "./dom.js";
-import { hasOrder, hasProbabilities, method, percent, rounded } from "./format.js";
+import { hasProbabilities, method, percent, rounded } from "./format.js";
 import { tree } from "./tree.js";
 import { choiceOf, lacksModel } from "./view.js";
 
@@ -83,7 +83,6 @@ async function render(view, values, signal) {
   const model = view.info.models.find(({ name }) => name === values.model);
   const choice = choiceOf(model, values.order);
   view.checkLength(values.q);
-  view.form.elements.order.disabled = !hasOrder(model);
   const isBlank = hasBlank(values.q);
   for (const part of view.section.querySelectorAll("[data-blank]")) part.hidden = part.dataset.blank !== String(isBlank);
   view.form.elements.words_only.disabled = Boolean(values.candidates.trim());
@@ -125,6 +124,7 @@ export default {
   render,
   examples: (found) => found.prompts?.map((prompt) => `${prompt} `),
   lacks: lacksModel,
+  adapt: (view) => view.offerOrders(view.info.models.filter(({ name }) => name === view.form.elements.model.value)),
   ofText: { open: "" },
   failed() {
     chipBox.replaceChildren();
@@ -134,7 +134,6 @@ export default {
     view.section.addEventListener("keydown", (event) => moveByKey(view, event));
     view.offer("model", view.info.models.map((model) => [model.name, `${method(model)} (${model.name.split(":")[0]})`]));
     view.input.addEventListener("beforeinput", (event) => closeUp(view, event));
-    view.offerOrders();
     view.form.elements.temperature.addEventListener("input", () => showTemperature(view));
     document.getElementById("again").addEventListener("click", () =>
       view.go({ seed: Number(view.form.elements.seed.value) + SAMPLES }));

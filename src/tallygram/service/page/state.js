@@ -3,7 +3,8 @@
 // A server drops a very long address, so a longer text waits in the tab's storage.
 const LONGEST_IN_ADDRESS = 4000;
 const heldName = (field) => `${field.name}_in_tab`;
-const keyOf = (field) => `${field.closest("section").id}.${field.name}`;
+const HELD = "text.";
+const hashOf = (text) => [...text].reduce((hash, letter) => (Math.imul(hash, 31) + letter.codePointAt(0)) >>> 0, 0);
 
 const fieldsOf = (form) => [...form.elements].filter((field) => field.name);
 
@@ -24,7 +25,7 @@ export function read(form) {
 export function restore(form) {
   const parameters = new URLSearchParams(location.search);
   for (const field of fieldsOf(form)) {
-    const held = parameters.has(heldName(field)) ? sessionStorage.getItem(keyOf(field)) : null;
+    const held = sessionStorage.getItem(HELD + parameters.get(heldName(field)));
     const value = held ?? parameters.get(field.name) ?? defaultOf(field);
     if (field.type === "checkbox") field.checked = value === "true";
     else field.value = value;
@@ -45,12 +46,22 @@ export function unmet(form) {
 function parameterOf(field) {
   const value = valueOf(field);
   if (new URLSearchParams({ value }).toString().length <= LONGEST_IN_ADDRESS) return [field.name, value];
-  try {
-    sessionStorage.setItem(keyOf(field), value);
-  } catch {
-    sessionStorage.removeItem(keyOf(field)); // it holds only a few megabytes
+  const hash = hashOf(value);
+  if (!hold(hash, value)) {
+    // The storage takes only a few megabytes, so earlier texts make way.
+    for (const key of Object.keys(sessionStorage)) if (key.startsWith(HELD)) sessionStorage.removeItem(key);
+    hold(hash, value);
   }
-  return [heldName(field), "true"];
+  return [heldName(field), hash];
+}
+
+function hold(hash, text) {
+  try {
+    sessionStorage.setItem(HELD + hash, text);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 export function address(view, form) {

@@ -88,12 +88,12 @@ export class View {
     this.offer("store", stores.map(({ name }) => [name, name]));
   }
 
-  offerOrders() {
-    const highest = Math.max(...this.info.models.map((model) => model.order));
+  offerOrders(models = this.info.models) {
+    const highest = Math.max(...models.map((model) => model.order));
     const lower = Array.from({ length: Math.min(highest - 1, MOST_ORDERS) }, (_, index) => index + 1);
     const labelled = lower.reverse().map((order) => [order, `${order}-grams`]);
     this.offer("order", [["", highest <= MOST_ORDERS ? `${highest}-grams` : "Highest"], ...labelled]);
-    this.form.elements.order.disabled = !this.info.models.some(hasOrder);
+    this.form.elements.order.disabled = !models.some(hasOrder);
   }
 
   /** Asked before sending, since a very long address is dropped with no reason given. */

@@ -109,6 +109,8 @@ def trend(
     if smoothing is None:  # a bin is smooth already
         smoothing = 3 if bin_years == 1 else 0
     check_range("smoothing", smoothing, 0, 10_000)
+    if 0 < smoothing < bin_years:
+        warn(f"smoothing is in years, and {smoothing} is less than a bin, so it has no effect")
     assert manifest.years is not None
     first, last = parse_years(years or (manifest.years[0], manifest.years[1]))
     evaluator = _Evaluator(database, first, last, bin_years, ignore_case, hook)

@@ -18,11 +18,13 @@ class _Node(NamedTuple):
 class Alternatives:
     """Holds a parser's events until the element ends, since the best reading may come last."""
 
-    def __init__(self) -> None:
-        self._open = [_Node("", {}, [])]
+    def __init__(self, skipped: frozenset[str]) -> None:
+        self._open, self._skipped = [_Node("", {}, [])], skipped
 
     def start(self, name: str, attributes: Mapping[str, str]) -> None:
-        self._open[-1].children.append(node := _Node(name, attributes, []))
+        node = _Node(name, attributes, [])
+        if name not in self._skipped:
+            self._open[-1].children.append(node)
         self._open.append(node)
 
     def data(self, text: str) -> None:

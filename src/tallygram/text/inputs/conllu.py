@@ -67,7 +67,7 @@ def _forms(sentence: list[_Written]) -> Iterator[str]:
         space = written.space
 
 
-class _Layout(NamedTuple):
+class _Places(NamedTuple):
     """Where the columns stand. CoNLL-U Plus may lack any but the form."""
 
     size: int
@@ -77,7 +77,7 @@ class _Layout(NamedTuple):
     value: int
 
     @classmethod
-    def of(cls, names: list[str], layer: str, origin: Origin) -> "_Layout":
+    def of(cls, names: list[str], layer: str, origin: Origin) -> "_Places":
         for name in {"form", layer or "form"} - {*names}:
             raise TallygramError(f"{origin}: global.columns has no {name.upper()}")
         number, misc = (names.index(name) if name in names else None for name in ("id", "misc"))
@@ -86,7 +86,7 @@ class _Layout(NamedTuple):
 
 def _sentences(file: MarkedUp) -> Iterator[_Sentence]:
     stream, name, encoding, tokenizer, _ = file
-    layout = _Layout.of(_COLUMNS, tokenizer.layer, Origin(name))
+    layout = _Places.of(_COLUMNS, tokenizer.layer, Origin(name))
     document: tuple[int, dict[str, str] | None] = (0, None)
     tokens, covered = list[_Written](), 0
     for block, origin in line_blocks(encoding.open(stream, name), Origin(name), encoding):
@@ -101,7 +101,7 @@ def _sentences(file: MarkedUp) -> Iterator[_Sentence]:
             if begins:
                 document = document[0] + 1, {"id": (begins[1] or "").strip()}
             elif not is_word and (own := _OWN_COLUMNS(line)):
-                layout = _Layout.of(own[1].lower().split(), tokenizer.layer, origin.after(number))
+                layout = _Places.of(own[1].lower().split(), tokenizer.layer, origin.after(number))
             elif first:
                 if first > covered or layout.id is None or not tokens:
                     notes = () if layout.misc is None else fields[layout.misc].strip().split("|")
@@ -115,7 +115,7 @@ def _sentences(file: MarkedUp) -> Iterator[_Sentence]:
         yield _Sentence(document, tokens)
 
 
-def _numbers(fields: list[str], layout: _Layout, origin: Origin, line: int) -> tuple[int, int]:
+def _numbers(fields: list[str], layout: _Places, origin: Origin, line: int) -> tuple[int, int]:
     """The word's number, or 0 if it is not written; and any number that ends a range."""
     if len(fields) >= layout.size:
         if layout.id is None:

@@ -17,7 +17,7 @@ FORMATS = {
     "docx": ".docx",
     "epub": ".epub",
     "subtitles": ".srt .vtt",
-    "warc": ".warc .wet",
+    "warc": ".warc .wet .wat",
     "conllu": ".conllu .conllup .cupt",
     "vertical": ".vrt .vert",
     "zip": ".zip",

@@ -170,7 +170,8 @@ def _json_text(
             f"as in {f'{column}.{likeliest}'!r}"
         )
     if not isinstance(value, str):
-        raise TallygramError(f"{origin}: {column!r} holds a {type(value).__name__}, not text")
+        kind = "list of " * is_inner + type(value).__name__
+        raise TallygramError(f"{origin}: {column!r} holds a {kind}, not text")
     try:
         return value.encode("utf-16", "surrogatepass").decode("utf-16", encoding.errors)
     except UnicodeError as error:  # half of an escaped surrogate pair

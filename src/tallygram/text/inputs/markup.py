@@ -42,7 +42,7 @@ def _parsed_html(blocks: Iterator[bytes], skipped: frozenset[str]) -> Iterator[s
         start = 0
         while (end := block.find(b"<", start + _FED_BYTES)) > 0:
             parser.feed(block[start:end])
-            if names := collector.deeper_than(_DEEPEST):
+            if len(names := collector.deeper_than(_DEEPEST)) > _DEEPEST:
                 parser.feed("".join(f"</{name}>" for name in names).encode())
             start = end
         parser.feed(block[start:])

@@ -6,7 +6,6 @@ a receipt beside each file.
 
 import json
 import os
-import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -35,18 +34,16 @@ class Receipt(NamedTuple):
     output_bytes: int
     # A walk leaves the file out if it starts this many folders above the file's own, or more.
     height: int
-    # Its input's path, as a checksum, and that file's time. Older receipts have neither.
-    source_path: int | None = None
+    # Its input's path and time. Older receipts have neither.
+    source_path: str | None = None
     source_modified: int | None = None
-
-    @staticmethod
-    def mark(path: str) -> int:
-        return zlib.crc32(printable(path).encode())
 
     def is_of(self, path: str, size: int | None, modified: int) -> bool:
         """Whether this is its input, which may since have been changed, or else moved."""
-        is_moved = (size, modified) == (self.source_bytes, self.source_modified)
-        return is_moved or self.source_path in (None, self.mark(path))
+        if self.source_path is None or self.source_path == path:
+            return True
+        is_alike = (size, modified) == (self.source_bytes, self.source_modified)
+        return is_alike and not os.path.exists(self.source_path)
 
     @classmethod
     def of(cls, path: str) -> "Receipt | None":

@@ -46,7 +46,7 @@ class Paragraphs:
         self._pieces: list[list[str]] = [[]]
         self._notes: list[str] = []
         self._finished: list[str] = []
-        self._is_within_word, self._number = False, 0
+        self._is_within_word, self._follows_mark, self._number = False, False, 0
         self._offered: Alternatives | None = None
 
     def take(self) -> list[str]:
@@ -67,8 +67,13 @@ class Paragraphs:
         name, parent = tag.rpartition("}")[2].lower(), self._open[-1]
         self.root = self.root or name
         dialect = self._dialect = self._dialect or dialect_of(name)
-        if self._offered is None and dialect is TEI and name in OFFERING:
-            self._offered = Alternatives()
+        if (
+            self._offered is None
+            and dialect is TEI
+            and name in OFFERING
+            and name not in self._skipped
+        ):
+            self._offered = Alternatives(self._skipped)
         if self._offered is not None:
             self._offered.start(name, attributes)
             return
@@ -91,9 +96,11 @@ class Paragraphs:
             self._pieces[-1].append(_LINE_BREAK)
         elif name in ("lb", "pb", "cb") and "break" in attributes:
             self._break(parts_words=attributes["break"] != "no")
-        elif name in dialect.spaced or (is_unknown and parent.ends_in_element):
+        elif name in dialect.spaced or (
+            parent.ends_in_element and (is_unknown or parent.name == "bibl")
+        ):
             self._pieces[-1].append(" ")
-        elif name in ("a", "sup") and dialect is HTML:
+        elif name in ("a", "sup", "ref"):
             self._start_mark(element, parent, attributes)
 
     def end(self, _tag: str) -> None:
@@ -126,6 +133,8 @@ class Paragraphs:
         if self._is_within_word:
             text = text.lstrip()
         if text and not element.is_unseen:
+            if self._follows_mark:
+                text, self._follows_mark = " " * text[0].isalpha() + text, False
             element.has_text |= not text.isspace()
             element.ends_in_element = self._is_within_word = False
             is_plain = not element.is_preformatted
@@ -146,7 +155,7 @@ class Paragraphs:
     def _start_mark(self, element: _Element, parent: _Element, attributes: Any) -> None:
         is_note = "noteref" in attributes.get("role", "") + attributes.get("epub:type", "")
         element.is_raised = parent.is_raised or element.name == "sup" or is_note
-        element.is_linked = parent.is_linked or "#" in attributes.get("href", "")
+        element.is_linked = parent.is_linked or "href" in attributes or element.name == "ref"
         element.start = self._number, len(self._pieces[-1])
 
     def _end_mark(self, element: _Element, parent: _Element) -> None:
@@ -159,10 +168,12 @@ class Paragraphs:
         if element.is_raised and element.is_linked:
             is_mark = len(text) <= _LONGEST_MARK and _MARK(text)
         else:
-            is_mark = _NUMBERS(text.strip()) and _ENDS_IN_WORD(before)
+            is_attached = _ENDS_IN_WORD(before) or (element.is_linked and before[-1:].isalpha())
+            is_mark = is_attached and _NUMBERS(text.strip())
         if is_mark or _BACK_LINK(text):
             pieces[first:] = " " * (text != text.strip())
-        elif element.is_raised and before[-1:].isdigit() and text[:1].isdigit():
+            self._follows_mark = True
+        elif element.is_raised and before[-1:].isalnum() and text[:1].isdigit():
             pieces.insert(first, " ")  # 10³ is not 103
 
     def _end_paragraph(self) -> None:

@@ -15,9 +15,13 @@ from tallygram.text.inputs.documents import Document, MarkedUp
 _UNSPOKEN = re.compile(
     r"(?m)(?<=\n\n)(?:NOTE\b.*(?:\n.+)*|(?!.*-->).+(?=\n.*-->))|<[\d:.]+>|<rt>[^<]*"
 )
+# And it takes these parts of speech for times, tags, styles or a cue's number, unless escaped.
+_MISTAKEN = re.compile(
+    r"(?m)^(.*-->.*)|:(?=\d)|<(?!/?[a-zA-Z][^<>\n]*>)|\{(?!\\)|^\d(?=\d* *$)(?!.*\n+.*-->)"
+)
 _ENDS_SENTENCE = re.compile(r"[.!?…。！？؟।][\"'”’»]*\Z").search
-_BREAKS_OFF = re.compile(r"[\w,;:'’]\Z").search
-_NEW_TURN = re.compile(r"(?:[-–—]|>>)\s*")
+_BREAKS_OFF = re.compile(r"[\w,;:'’.…]\Z").search
+_NEW_TURN = re.compile(r"(?:[-–—]|>>)(?!\d)\s*")
 # In milliseconds.
 _GLIMPSE, _LONGEST_PAUSE = 50, 3000
 _MOST_LINES_PER_SENTENCE = 10
@@ -35,7 +39,9 @@ def documents(file: MarkedUp) -> Iterator[Document]:
 def _lines(file: MarkedUp) -> Iterator[_Line]:
     text = re.sub(r"\r\n?", "\n", file.text())
     kind = "vtt" if text.lstrip().startswith("WEBVTT") else "srt"
-    cues = pysubs2.SSAFile.from_string(_UNSPOKEN.sub("", text) if kind == "vtt" else text, kind)
+    text = _UNSPOKEN.sub("", text).replace("</v>", "\n") if kind == "vtt" else text
+    escaped = _MISTAKEN.sub(lambda match: match[1] or f"&#{ord(match[0])};", text)
+    cues = pysubs2.SSAFile.from_string(escaped, kind)
     if not cues and kind == "srt" and text.strip():
         raise TallygramError(
             f"{display_name(file.name)} has no cues with times; if it is plain text, "

@@ -11,6 +11,7 @@ from tallygram.text.inputs.utf8 import Origin, line_blocks
 
 _TAG = re.compile(r"\s*<(?:[!?].*|(/?)([^\W\d][\w.:-]*)((?:\s[^\t]*)?)/?)>\s*").fullmatch
 _ATTRIBUTE = re.compile(r"""([\w.:-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
+_BETWEEN_TAGS = re.compile(rb"> *<(?=/?[a-zA-Z])")
 _ESCAPE = re.compile(r"&#?\w+;")
 _DOCUMENTS, _SENTENCES = ("text", "doc"), ("s", "sentence")
 _BLOCKS = *_DOCUMENTS, *_SENTENCES, "p", "paragraph", "head", "u", "div"
@@ -28,6 +29,7 @@ def _sentences(file: MarkedUp) -> Iterator[_Placed]:
     """Outside an <s>, a blank line or a full stop ends one."""
     document: tuple[int, dict[str, str] | None] = (0, None)
     pieces, space, is_in_sentence, is_literal = list[str](), "", False, file.tokenizer.is_literal
+    enclosing: dict[str, dict[str, str]] = {}  # a <doc> may hold several of <text>
     for line in _lines(file):
         tag = _TAG(line) if "<" in line else None
         name, token = (tag[2] or "").lower() if tag else "", line.partition("\t")[0].strip()
@@ -45,7 +47,11 @@ def _sentences(file: MarkedUp) -> Iterator[_Placed]:
             is_in_sentence = not tag[1]
         elif tag and name in _DOCUMENTS and not tag[1]:
             found = {key: _unescaped("".join(value)) for key, *value in _ATTRIBUTE.findall(tag[3])}
-            document = document[0] + 1, found
+            enclosing[name] = found
+            columns = {key: value for each in enclosing.values() for key, value in each.items()}
+            document = document[0] + 1, columns
+        elif tag:
+            enclosing.pop(name, None)
     if pieces:
         yield document, "".join(pieces[1:])
 
@@ -53,7 +59,7 @@ def _sentences(file: MarkedUp) -> Iterator[_Placed]:
 def _lines(file: MarkedUp) -> Iterator[str]:
     stream, name, encoding, *_ = file
     for block, _ in line_blocks(encoding.open(stream, name), Origin(name), encoding):
-        yield from map(bytes.decode, block.splitlines())
+        yield from map(bytes.decode, _BETWEEN_TAGS.sub(rb">\n<", block).splitlines())
 
 
 def _unescaped(text: str) -> str:
