@@ -148,7 +148,7 @@ def shrunk(**sizes):
         "window_share": "columns.blocks.WINDOW_SHARE",
         "pool_share": "columns.blocks.POOL_SHARE",
     }
-    if "chunk" in sizes:  # prose is divided only between its sections
+    if sizes.keys() & {"chunk", "run"}:  # prose is divided only between its sections
         window = sizes.setdefault("window", 64)
         sizes.setdefault("section", 8 * window)
     with ExitStack() as stack:

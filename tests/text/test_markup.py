@@ -117,7 +117,7 @@ def test_xml_that_would_lose_text_or_read_another_file_is_refused(xml):
         ("a.xml", "<TEI><choice><unclear>a</unclear><unclear>b</unclear></choice></TEI>", ["a"]),
         ("a.xml", '<TEI>a<pb break="yes"/>b<line>c</line>d<bibl>e</bibl>f</TEI>', ["a b c d e f"]),
         ("a.xml", '<!DOCTYPE a [<!ENTITY pound "lb">]><a>&pound; &eacute;</a>', ["lb é"]),
-        ("a.md", "---\r\na: b\r\n---\r\nSo[^1] it|is\n\n[^1]: Note", ["So it | is", "Note"]),
+        ("a.md", "---\ra: b\r\n---\r\nSo[^1] it|is\n\n[^1]: Note", ["So it | is", "Note"]),
         ("a.md", "---\nNot matter\n\n---\n|a|b|\n|-|-|\n![x](y.png)", ["Not matter", "a", "b"]),
         ("a.md", "Add a <title> to<br>it.\n\nMore", ["Add a < title > to it .", "More"]),
         ("a.md", "---\nNote: one\n\nFirst it is\n\n---\nb", ["Note : one", "First it is", "b"]),

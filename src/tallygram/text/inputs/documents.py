@@ -36,8 +36,14 @@ class MarkedUp(NamedTuple):
     skipped_elements: frozenset[str] = frozenset()
 
     def text(self) -> str:
+        """All of it, with its lines ended by line feeds."""
         data = whole(self.encoding.open(self.stream, self.name), self.name)
-        return self.encoding.checked(data, Origin(self.name)).decode()
+        return (
+            self.encoding.checked(data, Origin(self.name))
+            .decode()
+            .replace("\r\n", "\n")
+            .replace("\r", "\n")
+        )
 
     def holding(self, data: bytes, encoding: Encoding) -> "MarkedUp":
         """For a part of it, or what a library has made of it."""

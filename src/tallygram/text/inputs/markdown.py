@@ -14,8 +14,8 @@ from tallygram.text.inputs.markup import shown
 
 # YAML or TOML, in which every line opens as a setting or a part of one does.
 _FRONT_MATTER = re.compile(
-    r"\A(---|\+\+\+)[ \t]*\r?\n(?:#.*\n)*+(?=[^\s:=]+ *[:=])"
-    r"(?:(?:[^\s:=]+(?: [^\s:=]+)? *[:=]|[ \t#[\]]|- ).*\n|\r?\n)*?(?:\1|\.\.\.)[ \t]*\r?(?:\n|\Z)"
+    r"\A(---|\+\+\+)[ \t]*\n(?:#.*\n)*+(?=[^\s:=]+ *[:=])"
+    r"(?:(?:[^\s:=]+(?: [^\s:=]+)? *[:=]|[ \t#[\]]|- ).*\n|\n)*?(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
 )
 # Within a paragraph any other tag is being spoken of, as in List<String> or "add a <title>".
 _LAYOUT = re.compile(

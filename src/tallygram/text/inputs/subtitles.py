@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ def documents(file: MarkedUp) -> Iterator[Document]:
 
 
 def _lines(file: MarkedUp) -> Iterator[_Line]:
-    text = re.sub(r"\r\n?", "\n", file.text())
+    text = unicodedata.normalize("NFC", file.text())
     kind = "vtt" if text.lstrip().startswith("WEBVTT") else "srt"
     text = _UNSPOKEN.sub("", text).replace("</v>", "\n") if kind == "vtt" else text
     escaped = _MISTAKEN.sub(lambda match: match[1] or f"&#{ord(match[0])};", text)
@@ -50,7 +51,9 @@ def _lines(file: MarkedUp) -> Iterator[_Line]:
     shown, end = list[str](), 0
     for cue in cues:
         lines = [
-            line for each in cue.plaintext.split("\n") if (line := html.unescape(each).strip())
+            line
+            for each in cue.plaintext.split("\n")
+            if (line := " ".join(html.unescape(each).split()))
         ]
         pause, repeated = cue.start - end, 0
         if pause <= _GLIMPSE:
