@@ -163,6 +163,8 @@ class Paragraphs:
         pieces, first = self._pieces[-1], element.start[1]
         if not (element.is_raised or element.is_linked) or len(pieces) - first > _LONGEST_MARK:
             return
+        if not element.is_raised and first < len(pieces) and pieces[first][:1].isalpha():
+            return  # as most links are
         text, before = "".join(pieces[first:]), "".join(pieces[max(first - 3, 0) : first])[-3:]
         parent.is_linked |= parent.is_raised and element.is_linked
         if element.is_raised and element.is_linked:
