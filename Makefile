@@ -31,7 +31,7 @@ demo: $(READY) ## Count, query, score and generate from Python's own manual
 	$(TALLYGRAM) generate $(DEMO)/manual.tgm "A class" --seed 1
 
 test: $(VENV)/.with-test ## Run the tests
-	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 4 $(PYTEST_OPTIONS)
+	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(PYTEST_OPTIONS)
 
 lint: $(VENV)/.with-lint ## Check style and types
 	$(PYTHON) -m ruff check .

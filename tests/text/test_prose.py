@@ -13,6 +13,7 @@ import tallygram.index
 from support import rows_of, run, shared, shrunk
 from tallygram.text.inputs.prose import LINES as BY_LINE
 from tallygram.text.inputs.prose import ways_of
+from tallygram.text.inputs.reader import Reader
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
@@ -199,6 +200,16 @@ def test_sections_of_unlike_text_do_not_depend_on_how_the_work_is_divided(start,
         assert rows_of(tallygram.count("in.txt.gz", **options)) == expected
         with shrunk(section=1500, window=150, passage=333, chunk=1, file_bytes=1, run=9000):
             assert rows_of(counted(text, workers=7, **options)) == expected
+
+
+def test_a_byte_order_mark_does_not_move_the_sections():
+    Path("in.txt").write_text("\ufeff" + "ab cd ef " * 2000, "utf-8")
+    reader = Reader(Tokenizer(split="auto"))
+    with shrunk(section=1000, window=100):
+        (source,) = reader.walk(["in.txt"])
+        divided = reader.read_each(extent for extent, _ in reader.divide(source, 3000))
+        whole = reader.read_all(["in.txt"])
+        assert [p.documents[0] for p in divided] == [p.documents[0] for p in whole]
 
 
 def test_joined_files_are_each_split_in_their_own_way():
