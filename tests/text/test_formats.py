@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import zipfile
 from datetime import datetime
@@ -200,6 +201,9 @@ def test_folders_give_columns_beside_the_files_own():
     store = tallygram.count("in", year_column="year", metadata_columns="site,kind")
     rows = store.sql("SELECT year, site, kind FROM documents ORDER BY 1").fetchall()
     assert rows == [(1999, "a/b", "own"), (2000, None, "own")]
+    os.renames("in", "kind=above/in")
+    store = tallygram.count("kind=above/in", metadata_columns="kind")
+    assert store.sql("SELECT DISTINCT kind FROM documents").fetchall() == [("own",)]
 
 
 def test_filter_copies_views_at_any_depth(toy_model):

@@ -23,7 +23,7 @@ from tallygram.execution.cluster import TaskPool, task_pool
 from tallygram.execution.progress import Advance, progress_bar
 from tallygram.execution.resources import Resources
 from tallygram.execution.tasks import grouped, parallel_map
-from tallygram.files.outputs import hidden, write_whole
+from tallygram.files.outputs import check_local, hidden, write_whole
 from tallygram.files.paths import STDIN, absolute, content, display_name, is_remote, status
 from tallygram.filters.blocks import BlockCodec, Copy
 from tallygram.filters.claims import claiming
@@ -76,6 +76,8 @@ def filter_files(
     choices = criteria.limits, criteria.shares, criteria.fields, index, criteria.drops_overlap
     passes = Passes(criteria, codec, scores, digest(scores, choices, corpus), None)
     own = copies = _sharded(planned, shard)
+    if target != STDIN and not is_remote(target):
+        check_local(target, "filtered text")
     with ExitStack() as stack:
         folder, settings = (os.path.dirname(target), None) if is_lone else (target, passes.settings)
         stack.enter_context(claiming(folder, [copy.path for copy in own], settings))

@@ -79,12 +79,8 @@ class Reader:
         columns = given.get("text_column"), year_column, year_pattern
         patterns = Patterns.of(given.get("include", ()), given.get("exclude", ()))
         name, errors = given.get("encoding"), given.get("encoding_errors", "strict")
-        encoding, skipped = (
-            Encoding(name or "utf-8", errors, bool(name)),
-            given.get("skip_elements", ()),
-        )
-        names = (skipped if isinstance(skipped, str) else ",".join(skipped)).lower()
-        elements = tuple(sorted(set(re.findall(r"[\w.-]+(?![\w.:-])", names))))
+        encoding = Encoding(name or "utf-8", errors, is_chosen=bool(name))
+        elements = _element_names(given.get("skip_elements", ()))
         return cls(tokenizer, encoding, *columns, input_format, patterns, skipped_elements=elements)
 
     @property
@@ -188,7 +184,7 @@ class Reader:
 
     def read(self, extent: Extent, file: io.BufferedReader) -> Iterator[Passage]:
         """`file` is the extent's source, from `opened`."""
-        given = folder_columns(extent.source.path)
+        given = folder_columns(extent.source.label)
         own = self._without(list(given)) if given else self
         for passage in own._read_extent(extent, file):
             if own is not self:
@@ -282,6 +278,12 @@ class Reader:
             fields = np.array(cells, object).T if cells else None
             batch = Passage(Strings.of_arrow(texts), [start], years=years, fields=fields)
             yield from from_records(batch, nulls, self.tokenizer)
+
+
+def _element_names(given: str | Iterable[str]) -> tuple[str, ...]:
+    """In lower case, without any namespace's prefix."""
+    names = (given if isinstance(given, str) else ",".join(given)).lower()
+    return tuple(sorted(set(re.findall(r"[\w.-]+(?![\w.:-])", names))))
 
 
 def _divide_parquet(file: IO[bytes], source: Source, size: int) -> list[tuple[Extent, int]] | None:

@@ -4,7 +4,6 @@ A field within an object, a struct or a list of them is named like article.body.
 spelled so comes first.
 """
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -60,9 +59,12 @@ def match_column(wanted: str, found: Sequence[str]) -> str | None:
     return wanted if wanted in found else alike[0] if len(alike) == 1 else None
 
 
-def folder_columns(path: str) -> dict[str, str]:
-    """Hive and Spark keep a column's value in the name of a folder, as in source=news."""
-    pairs = _PARTITION.findall(path.replace(os.sep, "/")) if "=" in path else []
+def folder_columns(label: str) -> dict[str, str]:
+    """Hive and Spark keep a column's value in the name of a folder, as in source=news.
+
+    A source's label leaves out the folders above the one that was named, which say nothing of it.
+    """
+    pairs = _PARTITION.findall(f"/{label}")
     return {unquote(key): unquote(value) * (value != _HIVE_NULL) for key, value in pairs}
 
 
