@@ -410,7 +410,7 @@ def test_punctuation_around_suggestions(page, kinds, expect):
     text.fill("So, ")
     take(page, expect, '"')
     expect(text).to_have_value('So," ')
-    text.fill('"So," said he. So, ')
+    page.goto(f'{kinds.url}?view=predict&q="So,"+said+he.+So,+')
     take(page, expect, '"')
     expect(text).to_have_value('"So," said he. So, "')
 
