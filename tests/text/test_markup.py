@@ -193,6 +193,11 @@ def test_a_named_encoding_overrules_a_stale_declaration():
         read("a.html", b"<meta charset=shift_jis>\n<p>\x81 ")
 
 
+def test_a_long_list_under_a_rule_is_no_front_matter():
+    text = "---\ntitle: x\n" + "- name: v\n" * 60 + "\nPlain prose follows here\n"
+    assert read("a.md", text) == ["title : x", *["name : v"] * 60, "Plain prose follows here"]
+
+
 def test_skipped_elements():
     tei = "<TEI><p>a<stage>Exit</stage>b<note>c</note> d</p></TEI>"
     assert read("a.xml", tei, skip_elements="Stage, tei:note") == ["a b d"]

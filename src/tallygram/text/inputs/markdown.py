@@ -13,9 +13,10 @@ from tallygram.text.inputs.documents import Document, MarkedUp
 from tallygram.text.inputs.markup import shown
 
 # YAML or TOML, in which every line opens as a setting or a part of one does.
+# A line such as "- name: x" fits two ways, and trying both for each would never end.
 _FRONT_MATTER = re.compile(
     r"\A(---|\+\+\+)[ \t]*\n(?:#.*\n)*+(?=[^\s:=]+ *[:=])"
-    r"(?:(?:[^\s:=]+(?: [^\s:=]+)? *[:=]|[ \t#[\]]|- ).*\n|\n)*?(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
+    r"(?:(?>[^\s:=]+(?: [^\s:=]+)? *[:=]|[ \t#[\]]|- ).*\n|\n)*?(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
 )
 # Within a paragraph any other tag is being spoken of, as in List<String> or "add a <title>".
 _LAYOUT = re.compile(
