@@ -26,11 +26,10 @@ class Shares(NamedTuple):
 
     @classmethod
     def of(cls, keep: str | float | None, buckets: int | str | None) -> "Shares":
-        if keep is not None and not 0 < _share(keep) <= 1:
+        share = None if keep is None else _share(keep)
+        if share is not None and not 0 < share <= 1:
             raise TallygramError(f"cannot keep {keep!r}; write a share, such as 33% or 0.33")
-        return cls(
-            None if keep is None else _share(keep), () if buckets is None else _ends(buckets)
-        )
+        return cls(share, () if buckets is None else _ends(buckets))
 
     @property
     def are_asked(self) -> bool:

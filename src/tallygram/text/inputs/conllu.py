@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tallygram.errors import TallygramError
 from tallygram.text.inputs.documents import Document, MarkedUp
-from tallygram.text.inputs.utf8 import Origin, line_blocks
+from tallygram.text.inputs.utf8 import Origin
 from tallygram.text.tokenizers.tokenizer import IN_PLACE_OF_SPACE
 from tallygram.text.vocabulary import BOS, EOS
 
@@ -85,11 +85,11 @@ class _Places(NamedTuple):
 
 
 def _sentences(file: MarkedUp) -> Iterator[_Sentence]:
-    stream, name, encoding, tokenizer, _ = file
-    layout = _Places.of(_COLUMNS, tokenizer.layer, Origin(name))
+    layer = file.tokenizer.layer
+    layout = _Places.of(_COLUMNS, layer, Origin(file.name))
     document: tuple[int, dict[str, str] | None] = (0, None)
     tokens, covered = list[_Written](), 0
-    for block, origin in line_blocks(encoding.open(stream, name), Origin(name), encoding):
+    for block, origin in file.blocks():
         for number, line in enumerate(map(bytes.decode, block.splitlines())):
             fields = line.split("\t")
             is_word = line.strip() and (line[0] != "#" or (layout.id != 0 and len(fields) > 1))
@@ -101,7 +101,7 @@ def _sentences(file: MarkedUp) -> Iterator[_Sentence]:
             if begins:
                 document = document[0] + 1, {"id": (begins[1] or "").strip()}
             elif not is_word and (own := _OWN_COLUMNS(line)):
-                layout = _Places.of(own[1].lower().split(), tokenizer.layer, origin.after(number))
+                layout = _Places.of(own[1].lower().split(), layer, origin.after(number))
             elif first:
                 if first > covered or layout.id is None or not tokens:
                     notes = () if layout.misc is None else fields[layout.misc].strip().split("|")

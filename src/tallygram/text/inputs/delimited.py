@@ -10,12 +10,11 @@ from typing import IO, Any, NamedTuple
 from tallygram.errors import TallygramError
 from tallygram.libraries import pa, pc
 from tallygram.text.inputs import utf8
-from tallygram.text.inputs.records import Records, find_columns, match_column
+from tallygram.text.inputs.records import MOST_TITLE_ROWS, Records, find_columns, match_column
 from tallygram.text.inputs.stray_quotes import escape_stray_quotes
 from tallygram.text.inputs.utf8 import LONGEST_RECORD, Encoding, Origin, line_blocks
 from tallygram.text.strings import Strings
 
-_MOST_TITLE_ROWS = 20
 _IsHeader = Callable[[list[str]], object]
 
 
@@ -27,7 +26,7 @@ class Header(NamedTuple):
 
 def candidate_headers(sample: str, delimiter: str) -> Iterator[Header]:
     """Ways to read the first lines as a header: spreadsheets add titles and change separators."""
-    for number, line in enumerate(islice(io.StringIO(sample, newline=""), _MOST_TITLE_ROWS)):
+    for number, line in enumerate(islice(io.StringIO(sample, newline=""), MOST_TITLE_ROWS)):
         delimiters = sorted(dict.fromkeys(delimiter + ",;\t|"), key=lambda d: d not in line)
         for each in delimiters if line.strip() and not line.startswith("sep=") else []:
             yield Header(next(csv.reader([line[:100_000]], delimiter=each)), each, number + 1)

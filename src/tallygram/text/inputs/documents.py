@@ -3,12 +3,12 @@
 import io
 import zipfile
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tallygram.errors import TallygramError
 from tallygram.files.paths import as_damage, display_name
-from tallygram.text.inputs.utf8 import Encoding, Origin
+from tallygram.text.inputs.utf8 import Encoding, Origin, line_blocks
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 # For the formats that their libraries hold in memory.
@@ -45,9 +45,10 @@ class MarkedUp(NamedTuple):
             .replace("\r", "\n")
         )
 
-    def holding(self, data: bytes, encoding: Encoding) -> "MarkedUp":
-        """For a part of it, or what a library has made of it."""
-        return self._replace(stream=io.BufferedReader(io.BytesIO(data)), encoding=encoding)
+    def blocks(self) -> Iterator[tuple[bytes, Origin]]:
+        """Whole lines of valid UTF-8."""
+        text = self.encoding.open(self.stream, self.name)
+        return line_blocks(text, Origin(self.name), self.encoding)
 
 
 def whole(stream: Any, name: str) -> bytes:

@@ -1,5 +1,6 @@
 """Reads an EPUB book's chapters in their reading order, without its table of contents."""
 
+import io
 import posixpath
 import zipfile
 from collections.abc import Iterator
@@ -25,14 +26,15 @@ def documents(file: MarkedUp) -> Iterator[Document]:
 
 def _paragraphs(file: MarkedUp) -> Iterator[str]:
     book = zipfile.ZipFile(package(file.stream, file.name))
+    declared = Encoding(errors=file.encoding.errors)
     with as_damage(file.name, _ERRORS, "is not an EPUB book, or is damaged"):
         locks = _elements(book, _LOCKS, "CipherReference") if _LOCKS in book.namelist() else []
         locked = {unquote(lock.get("URI", "")) for lock in locks}
         for path in _chapters(book):
             if path in locked:
                 raise TallygramError(f"{display_name(file.name)} is encrypted; leave it out")
-            chapter = file.holding(book.read(path), Encoding(errors=file.encoding.errors))
-            yield from html_paragraphs(chapter._replace(name=f"{file.name}/{path}"))
+            stream, name = io.BytesIO(book.read(path)), f"{file.name}/{path}"
+            yield from html_paragraphs(file._replace(stream=stream, name=name, encoding=declared))
 
 
 def _chapters(book: zipfile.ZipFile) -> Iterator[str]:

@@ -34,10 +34,10 @@ def is_book(head: bytes, tokenizer: Tokenizer) -> bool:
 
 def without_boilerplate(stream: IO[bytes], tokenizer: Tokenizer) -> IO[bytes]:
     head = stream.read(HEAD_BYTES)
-    if not is_book(head, tokenizer) and len(head) < HEAD_BYTES:
-        return io.BytesIO(head)
     blocks = chain([head], blocks_of(stream))
-    return stream_of(_book_text(blocks) if is_book(head, tokenizer) else blocks)
+    if is_book(head, tokenizer):
+        return stream_of(_book_text(blocks))
+    return io.BytesIO(head) if len(head) < HEAD_BYTES else stream_of(blocks)
 
 
 def _book_text(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -18,6 +18,7 @@ def marked_up_passages(
 ) -> Iterator[Passage]:
     """`fields` and `year_column` name the columns that are wanted of its records."""
     asked, tokenizer = file.tokenizer.split, file.tokenizer
+    wanted = [*fields, *filter(None, [year_column])]
     for number, (texts, own, columns, forms) in enumerate(_documents(file, kind), 1):
         # A format that marks its sentences has no need of guesses.
         split = own if asked == "auto" or (own, asked) == ("lines", "sentences") else asked
@@ -29,7 +30,6 @@ def marked_up_passages(
             stream = gutenberg.without_boilerplate(stream, tokenizer)
         else:
             origin = Origin(file.name, number, "document")
-        wanted = [*fields, *filter(None, [year_column])]
         given = columns or {}
         found = {name: given.get(match_column(name, [*given]) or "", "") for name in wanted}
         edges = replace(WHOLE, split=split, are_files=columns is None)

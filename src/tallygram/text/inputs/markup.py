@@ -15,7 +15,7 @@ from tallygram.text.inputs import utf8
 from tallygram.text.inputs.dialects import HTML
 from tallygram.text.inputs.documents import MarkedUp, whole
 from tallygram.text.inputs.paragraphs import Paragraphs
-from tallygram.text.inputs.utf8 import UTF8, Origin, line_blocks
+from tallygram.text.inputs.utf8 import UTF8, Origin
 
 _FEED_ROOTS = "rss", "feed"
 _ENTITY = re.compile(rb"(?s)<!\[CDATA\[.*?(?:]]>|\Z)|&(?!amp;|[lg]t;)(\w{2,32});")
@@ -65,7 +65,7 @@ def _html_blocks(file: MarkedUp) -> Iterator[bytes]:
                 origin = Origin(name).after(text.count("\n", 0, bad))
                 raise replace(encoding, name=found).fault(UnicodeError("an unknown byte"), origin)
             stream = stream_of([text.encode()])
-    return (block for block, _ in line_blocks(encoding.open(stream, name), Origin(name), encoding))
+    return (block for block, _ in file._replace(stream=stream).blocks())
 
 
 def xml_paragraphs(file: MarkedUp) -> Iterator[str]:
@@ -96,10 +96,10 @@ def xml_paragraphs(file: MarkedUp) -> Iterator[str]:
 
 
 def _xml_blocks(file: MarkedUp, is_decoded: bool) -> Iterator[bytes]:
-    stream, name, encoding, *_ = file
     if not is_decoded:
+        stream = file.stream
         return iter(lambda: stream.read(utf8.BLOCK_BYTES) + stream.readline(1 << 20), b"")
-    return (block for block, _ in line_blocks(encoding.open(stream, name), Origin(name), encoding))
+    return (block for block, _ in file.blocks())
 
 
 def _with_numbered_entities(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -15,7 +15,7 @@ _ASIDES = "note", "figure"
 _HIDING_STYLE = re.compile(r"(?i)(?<![\w-])display\s*:\s*none").search
 _BREAKING_HYPHENS = "-¬\u00ad"
 _LINE_BREAK = "\0"  # which no markup can hold
-# As in 12, [a], [note 3], * and "4, 5"; or the arrow that leads back from a note.
+# As in 12, [a], [note 3], * and "4, 5".
 _MARK = re.compile(
     r"(?i)(?:[\W\d]|\[[\w ]{1,9}]|(?<![a-z])(?:[a-z]|[ivx]{2,4})(?![a-z]))+"
 ).fullmatch

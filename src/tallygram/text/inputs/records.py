@@ -24,6 +24,8 @@ from tallygram.text.strings import as_arrow, as_numpy
 
 # A blank line, which ends a sentence. To `whitespace`, which counts those, it is one line break.
 BETWEEN_TEXTS = "\n\r"
+# Above a table's header.
+MOST_TITLE_ROWS = 20
 _PARTITION = re.compile(r"(?<=/)([^/=]+)=([^/]*)(?=/)")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

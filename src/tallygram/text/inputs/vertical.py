@@ -7,7 +7,6 @@ from itertools import groupby
 
 from tallygram.text.inputs.conllu import as_token
 from tallygram.text.inputs.documents import Document, MarkedUp
-from tallygram.text.inputs.utf8 import Origin, line_blocks
 
 _TAG = re.compile(r"\s*<(?:[!?].*|(/?)([^\W\d][\w.:-]*)((?:\s[^\t]*)?)/?)>\s*").fullmatch
 _ATTRIBUTE = re.compile(r"""([\w.:-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))""")
@@ -57,8 +56,7 @@ def _sentences(file: MarkedUp) -> Iterator[_Placed]:
 
 
 def _lines(file: MarkedUp) -> Iterator[str]:
-    stream, name, encoding, *_ = file
-    for block, _ in line_blocks(encoding.open(stream, name), Origin(name), encoding):
+    for block, _ in file.blocks():
         yield from map(bytes.decode, _BETWEEN_TAGS.sub(rb">\n<", block).splitlines())
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from tallygram.files.paths import as_damage
 from tallygram.files.streams import stream_of
 from tallygram.text.inputs.documents import package
-from tallygram.text.inputs.records import match_column
+from tallygram.text.inputs.records import MOST_TITLE_ROWS, match_column
 
-_MOST_TITLE_ROWS, _ROWS_AT_ONCE = 20, 1000
+_ROWS_AT_ONCE = 1000
 
 
 def as_csv(stream: Any, name: str, column: str) -> io.BufferedReader:
@@ -37,7 +37,7 @@ def _blocks(stream: Any, name: str, column: str) -> Iterator[bytes]:
 
 
 def _has_column(sheet: Any, column: str) -> bool:
-    return any(match_column(column, row) for row in islice(_rows(sheet), _MOST_TITLE_ROWS))
+    return any(match_column(column, row) for row in islice(_rows(sheet), MOST_TITLE_ROWS))
 
 
 def _rows(sheet: Any, width: int = 0) -> Iterator[list[str]]:
