@@ -147,10 +147,11 @@ def test_a_full_disk_advises_only_an_option_that_the_command_has(monkeypatch, to
     assert "space, then" in run("filter", toy_model.path, "a", "-o", "b", ok=False).stderr
 
 
-def test_train_keeps_its_counts_when_the_build_is_refused():
+def test_train_keeps_its_counts_when_the_build_is_refused(monkeypatch):
     Path("a.txt").write_text(TOY)
     with pytest.raises(TallygramError, match=r"kept in \.m\.tgm"):
         tallygram.train("a.txt", "m.tgm", max_size=100)
-    assert tallygram.open(".m.tgm.tallygram-counts/counts").count("Let it") == 3
-    tallygram.train("a.txt", "m.tgm")
+    monkeypatch.setattr("tallygram.counting.pipeline.tokenise_chunk", lambda *_: 1 / 0)
+    monkeypatch.setattr("tallygram.counting.text_runs.SortedText", None)
+    assert "Let" in tallygram.train("a.txt", "m.tgm")
     assert sorted(os.listdir()) == ["a.txt", "m.tgm"]

@@ -41,5 +41,7 @@ def spans(size: int, step: int, start: int = 0) -> list[tuple[int, int]]:
 
 def exact_sum(counts: I64) -> int:
     """A sum that cannot overflow."""
+    if int(np.bitwise_or.reduce(counts)) in range((1 << 63) // max(len(counts), 1)):
+        return int(counts.sum())
     parts = (counts[start:end] for start, end in spans(len(counts), 1 << 16))
     return sum((int((part >> 32).sum()) << 32) + int((part & 0xFFFFFFFF).sum()) for part in parts)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from tallygram.api.store import Store
-from tallygram.counting.additions import DEFAULT_ORDER, add_stores, add_text
+from tallygram.counting.additions import DEFAULT_ORDER, add_stores, text_job
 from tallygram.counting.destination import destination_at
 from tallygram.errors import check_range
 from tallygram.options import CountOptions, PathLike, Running, check_keywords, only
@@ -41,12 +41,11 @@ def counted(
     texts: Iterable[str] | None,
     output: PathLike | None,
     options: CountOptions,
-    reuse: bool = False,
 ) -> Store:
-    """With `reuse`, a store that this very count has written is left as it is."""
     check_keywords(CountOptions, options)
     with destination_at(output, options.get("append", False), **only(Running, options)) as to:
-        add_text(to, paths, texts, options, reuse)
+        if job := text_job(to, paths, texts, options):
+            to.write(job)
         return Store(to.folder, to.temporary)
 
 

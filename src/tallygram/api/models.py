@@ -21,6 +21,7 @@ from tallygram.text.tokenizers.tokenizer import Tokenizer
 if TYPE_CHECKING:
     from tallygram.api.store_handle import StoreHandle
     from tallygram.building.output import ModelOutput
+    from tallygram.store.tables import Tables
 
 _SLOW_SECONDS = 2
 _QUICKLY_COMPILED = 10_000_000
@@ -125,13 +126,17 @@ def build(
     One that ends in .binary, .bin or .klm is a KenLM binary: probing, or with `trie` or `quantize`
     a trie. It holds no tokenizer, so any but "whitespace" needs `drop_tokenizer`.
     """
+    found = source if isinstance(source, str | os.PathLike) else source.current.tables
+    return model_of(found, output, options)
+
+
+def model_of(source: "Tables | PathLike", output: PathLike | None, options: BuildOptions) -> Model:
     from tallygram.building.output import ModelOutput
     from tallygram.building.sources import built
 
     check_keywords(BuildOptions, options)
     target = ModelOutput(output, options, options.get("form"))
-    found = source if isinstance(source, str | os.PathLike) else source.current.tables
-    return _written(built(found, options, target), target)
+    return _written(built(source, options, target), target)
 
 
 def mix(

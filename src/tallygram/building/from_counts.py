@@ -61,13 +61,15 @@ def estimate(
             from tallygram.counting.subsets import chosen_parts, subset_counts
 
             parts = chosen_parts(tables, recipe.years, recipe.where)
-            tables = derived(partial(subset_counts, tables, parts, order), scratch())
+            is_last = closed is None and tables.manifest.whole
+            tables = derived(partial(subset_counts, tables, parts, order), scratch(), is_last)
         if closed is not None:
             from tallygram.counting.closed_vocabulary import closed_counts
 
             if isinstance(closed, int):
                 closed, _ = commonest_words(unigrams(tables), closed, [BOS, EOS, UNK])
-            tables = derived(partial(closed_counts, tables, closed, order), scratch())
+            stages = partial(closed_counts, tables, closed, order)
+            tables = derived(stages, scratch(), tables.manifest.whole)
         trie = CountTrie(tables, space, order)
         promised = Strings.of([]) if closed is None else closed
         if tokenizer.definition and closed is None and recipe.vocabulary is None:
@@ -91,12 +93,13 @@ def _with_progress(levels: Iterator[Scored], sizes: list[int], shown: bool) -> I
         yield from levels
 
 
-def _derived(resources: Resources, stages: Callable[..., Manifest], scratch: str) -> Tables:
-    """A temporary store, which the stages make from another."""
+def _derived(
+    resources: Resources, stages: Callable[..., Manifest], scratch: str, as_ids: bool
+) -> Tables:
+    """Temporary tables, which the stages make from others."""
     from tallygram.counting.destination import Destination
 
-    Destination(folder := f"{scratch}/counts", resources).run("derived", stages)
-    return Tables.open(folder)
+    return Destination(f"{scratch}/counts", resources).for_build("derived", stages, as_ids)
 
 
 def _held_out_loss(

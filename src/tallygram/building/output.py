@@ -8,6 +8,7 @@ from tallygram.building.limits import Prunable, SizeLimits, pruned
 from tallygram.columns.blocks import Workspace
 from tallygram.errors import TallygramError, check_range, warn
 from tallygram.execution.resources import Resources
+from tallygram.files.known_files import remember
 from tallygram.files.outputs import new_file, new_stream
 from tallygram.files.paths import STDIN, absolute, suffix
 from tallygram.formats.arpa.writer import write_arpa
@@ -95,7 +96,8 @@ class ModelOutput:
             return self._write_binary(draft)
         if self.path and self._format == OURS:
             with new_file(self.path) as file:
-                write_model(file, self.space, draft, self._quantize)
+                checksum = write_model(file, self.space, draft, self._quantize)
+            remember(self.path, checksum)
             return CompiledModel(ModelFile.open(self.path))
         model = scratch_model(self.space, draft, self._quantize)
         if self._name is not None:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallygram.arrays import I64, U8, Out
+from tallygram.arrays import I32, I64, U8, Out
 from tallygram.columns.blocks import Readable
+from tallygram.columns.packed_numbers import by_width
 from tallygram.kernels.intrinsics import load64, unsigned
 from tallygram.kernels.jit import inlined, kernel
 
@@ -20,17 +21,22 @@ def packed_records(fields: Sequence[Field], start: int, end: int) -> I64:
     for column, bits in fields:
         if bits and start < column.size:
             values = column.read(start, min(end, column.size))
-            _deposit(values.astype(np.int64, copy=False), bits, shift, stride, packed)
+            values = values if values.dtype == np.int32 else values.astype(np.int64, copy=False)
+            _deposit(*by_width(values), bits, shift, stride, packed)
         shift += bits
     return packed[:-1]
 
 
 @kernel
-def _deposit(values: I64, bits: int, shift: int, stride: int, packed: Out[I64]) -> None:
-    """Put the low `bits` of each of `values` at bit `shift` of a record of `stride` bits."""
+def _deposit(narrow: I32, wide: I64, bits: int, shift: int, stride: int, packed: Out[I64]) -> None:
+    """Put the low `bits` of each value at bit `shift` of a record of `stride` bits.
+
+    The values are in `narrow` or else `wide`.
+    """
     mask = -1 if bits == 64 else (1 << bits) - 1
-    for row in range(len(values)):
-        bit, value = shift + row * stride, values[row] & mask
+    for row in range(len(narrow) + len(wide)):
+        value = np.int64(narrow[unsigned(row)]) if len(narrow) else wide[unsigned(row)]
+        bit, value = shift + row * stride, value & mask
         packed[unsigned(bit >> 6)] |= value << (bit & 63)
         packed[unsigned((bit >> 6) + 1)] |= (value >> 1) >> (63 - (bit & 63))
 

@@ -29,7 +29,7 @@ def packed(values: np.ndarray) -> tuple[I64, int]:
     """Also gives the least value, if they are whole numbers."""
     values = np.ascontiguousarray(values, None if values.itemsize >= 4 else _widened(values.dtype))
     words = np.empty(-(-len(values) // _GROUP) * (_HEAD + _GROUP) + _SPARE, np.int64)
-    size, least = _pack(*_by_width(values), words)
+    size, least = _pack(*by_width(values), words)
     return words[: size + _SPARE].copy(), least
 
 
@@ -37,10 +37,10 @@ def unpack(words: I64, dtype: np.dtype, start: int, out: np.ndarray, less: int =
     """Fill `out` with the values, which were of `dtype`, from `start` on, each less `less`."""
     is_alike = out.dtype == dtype or out.dtype.kind == dtype.kind == "i"
     if is_alike and out.itemsize >= 4 and out.flags.c_contiguous:
-        _unpack(words, start, less, *_by_width(out))
+        _unpack(words, start, less, *by_width(out))
     else:
         own = np.empty(len(out), dtype if dtype.itemsize >= 4 else _widened(dtype))
-        _unpack(words, start, less, *_by_width(own))
+        _unpack(words, start, less, *by_width(own))
         out[:] = own
 
 
@@ -48,7 +48,7 @@ def _widened(dtype: np.dtype) -> type:
     return np.float32 if dtype.kind == "f" else np.int32
 
 
-def _by_width(values: np.ndarray) -> tuple[I32, I64]:
+def by_width(values: np.ndarray) -> tuple[I32, I64]:
     if values.itemsize == 4:
         return values.view(np.int32), _NO_INT64
     return _NO_INT32, values.view(np.int64)

@@ -26,14 +26,10 @@ from tallygram.text.tokenizers.tokenizer import Tokenizer
 DEFAULT_ORDER = 5
 
 
-def add_text(
-    destination: Destination,
-    paths: list[str],
-    texts: Iterable[str] | None,
-    options: CountOptions,
-    reuse: bool,
-) -> None:
-    """Counts the `texts`, or else the files under `paths` that the destination lacks."""
+def text_job(
+    destination: Destination, paths: list[str], texts: Iterable[str] | None, options: CountOptions
+) -> CountJob | None:
+    """For the `texts`, or else the files under `paths` that the destination lacks, if any."""
     old, min_count = destination.old, check_range("min-count", options.get("min_count", 1), 1)
     reader = _reader(old, options, bool(paths))
     division, sheet = division_for(old, reader, options)
@@ -48,14 +44,13 @@ def add_text(
         sheet.check(source.path for source in survey.walk() if not reader.is_archive(source.path))
     if old and texts is None and not survey.files:
         destination.leave("file")
-        return
+        return None
     if division and not division.by and not old and survey.files:
         division = _with_crawl_columns(division, reader, survey, sheet)
     reader = replace(reader, fields=tuple(division.fields if division else ()))
     counting = Counting(reader, order, options.get("skip_markers", False), bool(division))
     passages = None if texts is None else from_texts(texts, reader.tokenizer)
-    job = CountJob(counting, min_count, survey, passages, old, division, sheet, bool(is_indexed))
-    destination.write(job, reuse)
+    return CountJob(counting, min_count, survey, passages, old, division, sheet, bool(is_indexed))
 
 
 def _with_crawl_columns(

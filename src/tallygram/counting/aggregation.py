@@ -79,7 +79,8 @@ def aggregate(job: Job, runs: list[Run], output: Output, stage: str = "tables") 
 def gathered(results: list[Written], output: Output) -> Aggregated:
     files = [TableFile(**file) for result in results for file in result["files"]]
     for file in [] if is_remote(output.folder) else files:
-        if not os.path.isfile(path := f"{output.folder}/{file.path}"):
+        path = f"{output.folder}/{file.path}"
+        if not os.path.isfile(path) or os.path.getsize(path) != file.bytes:
             raise LostWorkError(f"{path} has gone; every worker must see the output's folder")
     sums: Counter[str] = Counter()
     totals: Counter[str] = Counter()

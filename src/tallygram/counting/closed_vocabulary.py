@@ -3,7 +3,6 @@
 from tallygram.counting.aggregation import aggregate, undivided
 from tallygram.counting.jobs import Job
 from tallygram.counting.store_runs import table_runs, whole_store_runs
-from tallygram.counting.table_files import Output
 from tallygram.store.manifest import Manifest
 from tallygram.store.parts import TOTALS
 from tallygram.store.tables import Tables
@@ -27,5 +26,5 @@ def closed_counts(tables: Tables, words: Strings, order: int, job: Job) -> Manif
     else:
         runs = table_runs(job, [tables], TOTALS, order, renamed=renamed)
     orders = list(range(1, order + 1))
-    summed = aggregate(job, runs, Output(job.staging, job.generation, orders, from_longest))
+    summed = aggregate(job, runs, job.tables(orders, from_longest))
     return undivided(old, summed, orders, job)

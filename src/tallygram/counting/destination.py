@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Unpack
 
 from tallygram.counting.jobs import Job, job_folder
+from tallygram.counting.numbered_tables import NumberedTables
 from tallygram.counting.scratch import LostWorkError
 from tallygram.errors import TallygramError, note
 from tallygram.execution.resources import Resources
@@ -27,6 +28,8 @@ class Destination:
         self.old = [Tables.open(folder)] if append and is_store(folder) else []
         # A folder around the store, to be deleted with it.
         self.temporary: str | None = None
+        # Where a store's rows are to go as `NumberedTables` too.
+        self.ids_folder: str | None = None
         self.was_interrupted = job_folder(folder, resources.temp).exists()
         self.force = resources.force or bool(self.old)
 
@@ -46,19 +49,37 @@ class Destination:
             return
         check_destination(folder, self.force)
         with Job.start(folder, fingerprint, resources) as job:
-            try:
-                manifest = stages(job)
-            except LostWorkError:
-                if not job.is_resumed:
-                    raise
-                job.restart()
-                manifest = stages(job)
+            job.ids_folder = self.ids_folder
+            manifest = _finished(job, stages)
             check_destination(folder, self.force)
             publish(manifest, job.staging, folder)
+
+    def for_build(
+        self, fingerprint: str, stages: Callable[[Job], Manifest], as_ids: bool
+    ) -> Tables:
+        """Tables that the caller will delete, with the folder around this one. Until then, a rerun
+        finds them. `as_ids` is for whole counts from which no others are to be made.
+        """
+        if not as_ids:
+            self.run(fingerprint, stages, reuse=True)
+            return Tables.open(self.folder)
+        with Job.start(self.folder, f"{fingerprint}-ids", self.resources) as job:
+            job.is_spelled, job.ids_folder = False, job.staging
+            return NumberedTables(job.staging, _finished(job, stages))
 
     def leave(self, unit: str) -> None:
         note(f"Every {unit} is already in the store; nothing was added.")
         Job.tidy(self.folder, self.resources)
+
+
+def _finished(job: Job, stages: Callable[[Job], Manifest]) -> Manifest:
+    try:
+        return stages(job)
+    except LostWorkError:
+        if not job.is_resumed:
+            raise
+        job.restart()
+        return stages(job)
 
 
 @contextmanager

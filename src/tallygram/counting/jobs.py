@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from tallygram.counting.scratch import Scratch
+from tallygram.counting.table_files import Output
 from tallygram.errors import TallygramError, note
 from tallygram.execution.cluster import TaskPool, task_pool
 from tallygram.execution.progress import progress_bar
@@ -46,6 +47,9 @@ class Task(Generic[_Result]):
 
 class Job:
     def __init__(self, output: str, fingerprint: str, resources: Resources) -> None:
+        # As in `Output`. Tables that are not spelled are never published, and so the job is kept.
+        self.is_spelled = True
+        self.ids_folder: str | None = None
         self.output, self.fingerprint, self.progress = output, fingerprint, resources.progress
         self.workers, self.memory = resources.budget.workers, resources.budget.usable
         self.resources, self.is_local = resources, resources.is_local
@@ -71,7 +75,10 @@ class Job:
         except TallygramError:
             job.discard()
             raise
-        job._remove_folders()
+        if job.is_spelled:
+            job._remove_folders()
+        else:
+            shutil.rmtree(job.scratch.folder, ignore_errors=True)
 
     @classmethod
     def tidy(cls, output: str, resources: Resources) -> None:
@@ -81,6 +88,11 @@ class Job:
     @property
     def generation(self) -> str:
         return self.remember("generation", lambda: uuid.uuid4().hex[:8])
+
+    def tables(self, orders: list[int], prefix_sums: bool, **settings: Any) -> Output:
+        """Where and how this job writes its tables."""
+        settings |= {"is_spelled": self.is_spelled, "ids_folder": self.ids_folder}
+        return Output(self.staging, self.generation, orders, prefix_sums, **settings)
 
     def remember(self, name: str, decide: Callable[[], _Result]) -> _Result:
         """Decide once, so that a rerun with other resources keeps to the same plan."""

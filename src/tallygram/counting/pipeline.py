@@ -128,9 +128,7 @@ class CountJob:
         is_dated = self.counting.reader.is_dated or any(m.years for m in old)
         scheme = self.division.scheme if self.division else YEARS if is_dated else TOTALS
         orders, files, numbers = list(range(1, order + 1)), [], []
-        output = Output(
-            job.staging, job.generation, orders, not scheme.parts, self.min_count, scheme
-        )
+        output = job.tables(orders, not scheme.parts, min_count=self.min_count, scheme=scheme)
         output = replace(output, non_words=self.counting.reader.tokenizer.non_words)
         if division := self.division:
             call = partial(list_parts, job, division, self.sheet, pieces, self.stores)

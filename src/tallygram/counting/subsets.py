@@ -9,7 +9,6 @@ from tallygram.counting.aggregation import aggregate, undivided
 from tallygram.counting.jobs import Job
 from tallygram.counting.scratch import write_arrays
 from tallygram.counting.store_runs import table_runs
-from tallygram.counting.table_files import Output
 from tallygram.errors import TallygramError
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.selection import documents_where, part_numbers
@@ -37,7 +36,7 @@ def subset_counts(tables: Tables, parts: I64, order: int, job: Job) -> Manifest:
     if not (runs := table_runs(job, [tables], scheme, order, [kept], as_totals=True)):
         raise TallygramError(f"no counts are from the {scheme.parts} that were chosen")
     orders = [n for n in old.orders if n <= order]
-    summed = aggregate(job, runs, Output(job.staging, job.generation, orders, False))
+    summed = aggregate(job, runs, job.tables(orders, False))
     totals = Totals(**summed.totals)
     years = set() if scheme.is_listed else set(parts.tolist())
     lines = [line for line in old.year_totals if line[1] in years]

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tallygram.arrays import I32, I64, Out, exact_sum
+from tallygram.counting.numbered_tables import write_numbered, write_words
 from tallygram.counting.scratch import ArrayFile, mapped_arrays
 from tallygram.kernels.jit import kernel
 from tallygram.store.parts import TAGGED, TOTALS, Scheme
@@ -37,6 +38,9 @@ class Output:
     # For parts that are listed, this may give each one's year, or -1.
     years: ArrayFile | None = None
     non_words: tuple[str, ...] = (BOS, EOS)
+    # Whether they are written as Parquet, and the folder for any `NumberedTables`.
+    is_spelled: bool = True
+    ids_folder: str | None = None
 
 
 class Written(TypedDict):
@@ -49,20 +53,31 @@ class Written(TypedDict):
     year_totals: list[list[int]]
 
 
-def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written:
-    """Range 0 writes its files even if they are empty, so that every table has one."""
+def write_tables(
+    tables: Iterable[Rows], number: int, output: Output, shares_words: bool = False
+) -> Written:
+    """Range 0 writes its files even if they are empty, so that every table has one.
+
+    With `shares_words`, every range has the same list of words.
+    """
     written = Written(files=[], sums={}, totals={}, markers=[], cut_rows=0, year_totals=[])
-    scheme = output.scheme
+    scheme, ids_folder, owner = output.scheme, output.ids_folder, 0 if shares_words else number
+    words_path = f"words-{output.orders[0]}-{owner}-{output.generation}"
 
     def write(name: str, rows: Rows, **columns: Any) -> None:
         if len(rows) or number == 0:
             path = f"{name}{rows.packing.order}/part-{number:06}-{output.generation}.parquet"
-            file = write_table(output.folder, path, rows, columns)
+            if ids_folder and name == TOTALS.table:
+                file = write_numbered(ids_folder, path, rows, words_path)
+            if output.is_spelled:
+                file = write_table(output.folder, path, rows, columns)
             written["files"].append(asdict(file))
             written["sums"][file.table] = exact_sum(rows.counts)
 
     for rows in tables:
         order = rows.packing.order
+        if ids_folder and (number, order) == (owner, output.orders[0]):
+            write_words(f"{ids_folder}/{words_path}", rows)
         bos, eos = _id_of(BOS, rows.words), _id_of(EOS, rows.words)
         written["markers"] = [m for m, word in ((BOS, bos), (EOS, eos)) if word != MISSING]
         ngrams = rows.summed(order) if rows.parts else rows
@@ -80,7 +95,7 @@ def write_tables(tables: Iterable[Rows], number: int, output: Output) -> Written
             ngrams = ngrams.where(is_kept)
         if scheme != TAGGED:
             write("ngrams", ngrams, count=as_arrow(ngrams.counts))
-        if rows.parts and scheme.key:
+        if rows.parts and scheme.key and output.is_spelled:
             columns = {scheme.key: as_arrow(rows.parts.numbers), "count": as_arrow(rows.counts)}
             if scheme.documents:
                 known, unknown = as_arrow(rows.parts.documents), pa.nulls(len(rows), pa.int64())

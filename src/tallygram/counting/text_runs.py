@@ -54,7 +54,7 @@ def text_runs(job: Job, plans: list[RunPlan]) -> list[Run]:
 
 
 def _to_tables(output: Output, text: SortedText, slices: int) -> Callable[[int], Written]:
-    return lambda number: write_tables(text.tables(number, slices), number, output)
+    return lambda number: write_tables(text.tables(number, slices), number, output, True)
 
 
 def _to_runs(path: str, text: SortedText, slices: int) -> Callable[[int], list[Run]]:

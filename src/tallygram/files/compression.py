@@ -1,7 +1,6 @@
 """Decompresses all of every stream in a file, or raises an error."""
 
 import bz2
-import gzip
 import io
 import lzma
 import sys
@@ -10,14 +9,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from isal import igzip, isal_zlib
+
 _READ_BYTES = 1 << 17
-DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError)
+DAMAGE: tuple[Any, ...] = EOFError, OSError, zlib.error, isal_zlib.error, lzma.LZMAError
 
 
 def plain_blocks(stream: io.BufferedReader, kind: str) -> Iterator[bytes]:
     """Raises one of DAMAGE for a damaged file."""
     if kind == "gz":
-        return iter(partial(gzip.open(stream).read1, _READ_BYTES), b"")
+        return iter(partial(igzip.open(stream).read1, _READ_BYTES), b"")
     return _every_stream(stream, kind)
 
 

@@ -4,10 +4,11 @@ import io
 import os
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
+
+from isal.isal_zlib import crc32 as crc32_of
 
 from tallygram.errors import TallygramError
 from tallygram.files.compression import DAMAGE, plain_blocks
@@ -198,5 +199,5 @@ def checksum(path: str, start: int = 0) -> int:
     with open_raw(path) as stream:
         stream.seek(start)
         for block in blocks_of(stream):
-            value = zlib.crc32(block, value)
+            value = crc32_of(block, value)
     return value

@@ -5,12 +5,12 @@ and building by half. So this reads single pages, of the one kind that `writer.p
 zstd, dictionary-encoded and without nulls. Anything else is a `PageError`.
 """
 
-import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32 as crc32_of
 
 from tallygram.arrays import I32, I64, U8, Matrix, Out, offsets_of
 from tallygram.kernels.intrinsics import store64, unsigned
@@ -114,7 +114,7 @@ def _pages_of(chunk: U8) -> tuple[list[int], Matrix]:
 
 
 def _body(packed: Any, head: list[int]) -> U8:
-    if zlib.crc32(packed) != head[_CRC32] & 0xFFFFFFFF:
+    if crc32_of(packed) != head[_CRC32] & 0xFFFFFFFF:
         raise PageError("a page fails its checksum")
     if head[_V2_IS_COMPRESSED] != 0:
         packed = pa.decompress(packed, head[_PLAIN_SIZE], "zstd")

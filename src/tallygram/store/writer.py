@@ -1,13 +1,13 @@
 """Writes sorted rows as one Parquet file of a store."""
 
 import json
-import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from isal.isal_zlib import crc32 as crc32_of
 
 from tallygram.arrays import I32, I64, Out
 from tallygram.files.known_files import remember
@@ -63,11 +63,11 @@ def write_table(folder: str, path: str, rows: Rows, values: Mapping[str, Any]) -
             writer.add_key_value_metadata({PAGE_KEYS: json.dumps(pages, ensure_ascii=False)})
     data = sink.getvalue()
     write_whole(f"{folder}/{path}", data)
-    crc32, footer = zlib.crc32(data), data[footer_start(data.size, data[-8:].to_pybytes()) :]
+    crc32, footer = crc32_of(data), data[footer_start(data.size, data[-8:].to_pybytes()) :]
     if not is_remote(folder):
         remember(f"{folder}/{path}", crc32)
     first, last = (rows.key(0), rows.key(len(rows) - 1)) if len(rows) else ([], [])
-    return TableFile(path, len(rows), data.size, crc32, first, last, zlib.crc32(footer))
+    return TableFile(path, len(rows), data.size, crc32, first, last, crc32_of(footer))
 
 
 def _groups(rows: Rows) -> Iterator[tuple[int, int, list[Any]]]:

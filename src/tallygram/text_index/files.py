@@ -7,12 +7,12 @@ the arrays of `Names`.
 import io
 import json
 import os
-import zlib
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32 as crc32_of
 
 from tallygram.arrays import I64, U8
 from tallygram.errors import TallygramError
@@ -91,7 +91,7 @@ class File:
         return mapped
 
     def _check(self, path: str, content: U8) -> None:
-        if zlib.crc32(content.data) != self.crc32:
+        if crc32_of(content.data) != self.crc32:
             raise _damaged(path, "is damaged (it fails its checksum)")
 
 

@@ -13,7 +13,6 @@ from tallygram.counting.imports.wholeness import is_whole
 from tallygram.counting.jobs import Job, Task, digest
 from tallygram.counting.pipeline import Survey
 from tallygram.counting.store_runs import table_runs
-from tallygram.counting.table_files import Output
 from tallygram.errors import TallygramError, warn
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.parquet_search import NgramFinder
@@ -50,8 +49,8 @@ class ImportJob:
             )
         scheme = YEARS if dated else TOTALS
         has_volumes = not self.tokenizer.lowercase  # one book may have both cases
-        output = Output(
-            job.staging, job.generation, orders, False, self.min_count, scheme, has_volumes
+        output = job.tables(
+            orders, False, min_count=self.min_count, scheme=scheme, has_volumes=has_volumes
         )
         runs = [run for chunk in chunks for run in chunk["runs"]]
         runs += table_runs(job, self.stores, scheme, orders[-1])

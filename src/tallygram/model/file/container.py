@@ -3,7 +3,6 @@
 import json
 import os
 import struct
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from functools import cached_property, partial
 from typing import IO, Any
 
 import numpy as np
+from isal.isal_zlib import crc32 as crc32_of
 
 from tallygram.arrays import U8, Matrix
 from tallygram.errors import TallygramError
@@ -49,7 +49,7 @@ class FileWriter:
 
     def append(self, block: np.ndarray, crc32: int | None = None) -> None:
         self._position += self._file.write(block.data)
-        self._checksums.append((self._position, zlib.crc32(block.data) if crc32 is None else crc32))
+        self._checksums.append((self._position, crc32_of(block.data) if crc32 is None else crc32))
 
     def part(self, array: np.ndarray) -> int:
         position = self.start_part()
@@ -57,17 +57,22 @@ class FileWriter:
             self.append(array[start : start + (1 << 22)])
         return position
 
-    def finish(self, description: dict[str, Any]) -> None:
+    def finish(self, description: dict[str, Any]) -> int:
         position = self.start_part()
         table = np.array(self._checksums, np.int64)
-        checksums = {"position": position, "count": len(table), "crc32": zlib.crc32(table.data)}
+        checksums = {
+            "position": position,
+            "count": len(table),
+            "crc32": crc32_of(table.data),
+        }
         text = json.dumps({**description, "checksums": checksums}).encode()
         self._file.write(table.tobytes() + text)
         self._file.seek(0)
         self._file.write(
-            _HEADER.pack(MAGIC, VERSION, zlib.crc32(text), position + table.nbytes, len(text))
+            _HEADER.pack(MAGIC, VERSION, crc32_of(text), position + table.nbytes, len(text))
         )
         self._file.flush()
+        return checksums["crc32"]
 
 
 @dataclass(frozen=True)
@@ -179,14 +184,14 @@ class ModelFile:
 
 def _check_blocks(name: str, listed: dict[str, int], data: U8) -> None:
     table = data[listed["position"] :][: 16 * listed["count"]].tobytes()
-    if zlib.crc32(table) != listed["crc32"] or len(table) % 16:
+    if crc32_of(table) != listed["crc32"] or len(table) % 16:
         raise damaged(name, "its table of checksums is wrong")
     blocks = np.frombuffer(table, np.int64).reshape(-1, 2).tolist()
 
     def check(first: int) -> None:
         start = blocks[first - 1][0] if first else _HEADER.size
         for end, crc32 in blocks[first : first + _BLOCKS_A_TASK]:
-            if zlib.crc32(data[start:end].data) != crc32:
+            if crc32_of(data[start:end].data) != crc32:
                 raise damaged(name, f"bytes {start:,} to {end:,} fail their checksum")
             start = end
 
@@ -212,7 +217,7 @@ def _read_description(file: IO[bytes], name: str) -> dict[str, Any]:
         raise damaged(name, f"it has {size:,} bytes, not {position + length:,}")
     file.seek(position)
     text = file.read(length)
-    if version < 1 or zlib.crc32(text) != crc32:
+    if version < 1 or crc32_of(text) != crc32:
         raise damaged(name, "its description fails its checksum")
     with suppress(ValueError, RecursionError):
         return json.loads(text)

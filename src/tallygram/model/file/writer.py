@@ -1,10 +1,10 @@
 """Writes finished levels as a model file, with one record of packed bits for each row."""
 
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32 as crc32_of
 
 from tallygram.arrays import I32, I64, Out
 from tallygram.columns.bit_records import Field, packed_records
@@ -45,7 +45,8 @@ def write_model(
     draft: Draft,
     quantize: int | None,
     packer_of: Callable[..., "Packer"] | None = None,
-) -> None:
+) -> int:
+    """Returns the checksum by which the file is known."""
     vocabulary, levels, tokenizer, describe = draft
     writer, words = FileWriter(file), vocabulary.words
     stored_vocabulary = {
@@ -58,7 +59,7 @@ def write_model(
     }
     packer = (packer_of or Packer)(writer, space, len(words), quantize)
     layouts, fillers = zip(*map(packer.pack, space.ahead(levels)), strict=True)
-    writer.finish(
+    return writer.finish(
         {
             **describe(),
             "tokenizer": tokenizer.to_json(),
@@ -85,10 +86,11 @@ class Packer:
         self._order += 1
         self.has_suffixes &= level.has_suffixes or self._order <= 2
         layout = self._write_guide(Layout(level.size), level)
-        tags = mapped(lambda words: words & 0xFF, level.words)
         probabilities = self._coding(level.probabilities, 0)
         layout = layout._replace(
-            tags=self._write_records([(tags, TAG_BITS)], level.size) if self._order > 1 else 0,
+            tags=self._write_records([(level.words, TAG_BITS)], level.size)
+            if self._order > 1
+            else 0,
             word_bits=((self._words - 1) >> TAG_BITS).bit_length() if self._order > 1 else 0,
             probability_bits=probabilities.bits,
             probability_table=self._write_table(probabilities),
@@ -125,7 +127,7 @@ class Packer:
     def _write_records(self, fields: Sequence[Field], rows: int) -> int:
         def pack(block: tuple[int, int]) -> tuple[I64, int]:
             packed = packed_records(fields, *block)
-            return packed, zlib.crc32(packed.data)
+            return packed, crc32_of(packed.data)
 
         position = self._writer.start_part()
         for packed, crc32 in self._space.map(pack, self._space.blocks(rows)):
@@ -164,11 +166,15 @@ class Packer:
         space, rows = self._space, 1 << _OFFSET_BLOCK_SHIFT
 
         def in_blocks(values: np.ndarray) -> np.ndarray:
-            return np.pad(values, (0, -len(values) % rows), "edge").reshape(-1, rows)
+            if short := -len(values) % rows:
+                values = np.pad(values, (0, short), "edge")
+            return values.reshape(-1, rows)
 
-        needed = np.zeros(64, np.int64)
-        for blocks in map(in_blocks, space.scan(offsets)):
-            needed += np.bincount(np.frexp(blocks[:, -1] - blocks[:, 0])[1], minlength=64)
+        def widths(span: tuple[int, int]) -> I64:
+            blocks = in_blocks(offsets.read(*span))
+            return np.bincount(np.frexp(blocks[:, -1] - blocks[:, 0])[1], minlength=64)
+
+        needed = sum(space.map(widths, space.blocks(offsets.size)), np.zeros(64, np.int64))
         too_wide = needed.sum() - np.cumsum(needed)
         bits = int(np.argmin(np.arange(64) * needed.sum() + too_wide * full_bits))
         bases, wide = space.stored([], np.int64), space.stored([], np.int64)
@@ -181,7 +187,7 @@ class Packer:
 
         def relative(values: np.ndarray) -> np.ndarray:
             blocks = in_blocks(values)
-            return (blocks - blocks[:, :1]).ravel()[: len(values)] & ((1 << bits) - 1)
+            return (blocks - blocks[:, :1]).ravel()[: len(values)]
 
         layout = layout._replace(
             offset_bits=bits,

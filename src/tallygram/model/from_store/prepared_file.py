@@ -97,8 +97,7 @@ def write_prepared(folder: str, resources: Resources) -> None:
             draft = Draft(
                 counts.vocabulary, _levels(counts.nodes()), manifest.tokenizer, header.copy
             )
-            write_model(file, space, draft, _COMPACT, partial(CountPacker, lists))
-            checksum = ModelFile.map(file, path, _METHODS).description["checksums"]["crc32"]
+            checksum = write_model(file, space, draft, _COMPACT, partial(CountPacker, lists))
         remember(path, checksum)
 
 

@@ -22,6 +22,7 @@ from tallygram.model.trie.count_trie import CountTrie, Level
 from tallygram.model.trie.families import Families, families
 
 NO_DISCOUNTS = np.zeros(4)
+_NONE_RESERVED = np.zeros(1)
 # A share of the lower order that 32-bit sums still give to four digits.
 _ENOUGH_LEFT = 1e-3
 
@@ -81,12 +82,13 @@ def interpolate(
         spared = weights.extra(group)
         totals = spared.copy()
         read = lru_cache(1)(lambda *span: weights.values.read(*span).astype(np.float64))
-        for start, end, parents in group.pieces():
+        pieces = group.reusable_pieces()
+        for start, end, parents in pieces():
             flags = all_kept if kept is None else kept.read(start, end).view(np.uint8)
             _add_weights(parents, read(start, end), flags, weights.discounts, totals, spared)
-        reserved = group.zeros()
+        reserved = _NONE_RESERVED
         if weights.missing is not None:
-            reserved += weights.missing.read(group.start, group.end)
+            reserved = reserved + weights.missing.read(group.start, group.end)
             totals += reserved
         if weights.reserves_dropped and kept is not None:
             dropped = group.sums(mapped(lambda own, stays: own * ~stays, weights.values, kept))
@@ -95,11 +97,9 @@ def interpolate(
             left = 1 - group.sums(held)
             spared += reserved * (left < _ENOUGH_LEFT)
             reserved *= (left >= _ENOUGH_LEFT) / np.maximum(left, _ENOUGH_LEFT)
-        nothing_follows = totals == 0
-        spared += nothing_follows
-        totals += nothing_follows
-        backoffs.put(group.start, (spared + reserved) / totals)
-        for start, end, parents in group.pieces():
+        _back_off(reserved, totals, spared, shares := np.empty(len(totals), np.float32))
+        backoffs.put(group.start, shares)
+        for start, end, parents in pieces():
             result, shorter = np.empty(end - start, np.float32), lower.read(start, end)
             _mix(parents, read(start, end), weights.discounts, totals, spared, shorter, result)
             if sharing:
@@ -122,6 +122,18 @@ def _add_weights(
         weight = weights[row]
         totals[parents[row]] += weight
         spared[parents[row]] += discounts[int(min(weight, 3))] if kept[row] else weight
+
+
+@kernel
+def _back_off(reserved: F64, totals: Out[F64], spared: Out[F64], backoffs: Out[F32]) -> None:
+    """Each is by parent, but `reserved` may be one zero. A parent with no rows spares all of 1."""
+    has_reserved = len(reserved) == len(totals)
+    for parent in range(len(totals)):
+        nothing_follows = totals[parent] == 0
+        spared[parent] += nothing_follows
+        totals[parent] += nothing_follows
+        passed = spared[parent] + (reserved[parent] if has_reserved else 0.0)
+        backoffs[parent] = passed / totals[parent]
 
 
 @kernel

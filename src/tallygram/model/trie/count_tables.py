@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tallygram.arrays import I32
 from tallygram.columns.blocks import Column, Workspace, mapped, of_array
 from tallygram.errors import TallygramError
 from tallygram.execution.progress import Advance
@@ -37,6 +38,7 @@ class CountTables:
         self.tables, self.space, self.order, self._advance = tables, space, order, advance
         # The least count in each table that has been read.
         self.least_counts: dict[int, int] = {}
+        self._latest_ids = Strings.of([]), np.empty(0, np.int32)
         words = _merged(tables, _other_words(tables, space, order))
         self.vocabulary = stored_vocabulary(space, words)
         self.bos, self.eos, self.unk = self.vocabulary.find(Strings.of([BOS, EOS, UNK])).tolist()
@@ -83,10 +85,7 @@ class CountTables:
         def read(group: Group) -> int:
             columns, (values,) = self.tables.read(group, names)
             for target, column in zip(words, columns, strict=True):
-                ids = self.vocabulary.find(column.words)
-                if MISSING in ids:
-                    raise self.inconsistent(order)
-                target.put(group.start, ids.take(column.indices))
+                target.put(group.start, self._ids(column.words, order).take(column.indices))
             counts.put(group.start, values)
             return group.rows
 
@@ -94,6 +93,15 @@ class CountTables:
             self._advance(rows)
         self.least_counts[order] = counts.least
         return words, counts
+
+    def _ids(self, words: Strings, order: int) -> I32:
+        """Tables that are not spelled share one long list of words."""
+        latest, ids = self._latest_ids
+        if words is not latest:
+            if MISSING in (ids := self.vocabulary.find(words)):
+                raise self.inconsistent(order)
+            self._latest_ids = words, ids
+        return ids
 
     def inconsistent(self, order: int) -> TallygramError:
         name = display_name(self.tables.folder)

@@ -4,7 +4,7 @@ A level's `offsets` has one entry more than its rows: row i's children are rows 
 `offsets[i + 1]` of the next level, in order of their word ids.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,11 @@ class Families(NamedTuple):
             parents = np.zeros(end - start + 1, np.int32)
             _number_parents(self.offsets, start, parents)
             yield Piece(start, end, parents[:-1])
+
+    def reusable_pieces(self) -> Callable[[], Iterable[Piece]]:
+        """`pieces`, worked out only once if there is just one."""
+        is_one = self.offsets[-1] - self.offsets[0] <= self.piece_rows
+        return list(self.pieces()).copy if is_one else self.pieces
 
     def zeros(self) -> F64:
         return np.zeros(self.end - self.start)
@@ -123,7 +128,8 @@ def offsets_by_totals(space: Workspace, parents: Readable, children: Readable) -
 
     def place(block: tuple[int, int]) -> None:
         # A parent's first child is the first whose own total before it is not less.
-        limits = np.cumsum(parents.read(*block)) + before_blocks[block[0] // space.block]
+        limits = np.cumsum(parents.read(*block))
+        limits += before_blocks[block[0] // space.block]
         first, last = before_steps.searchsorted(limits[[0, -1]]).tolist()
         first = max(first - 1, 0)
         start = min(first * step, children.size)
