@@ -34,6 +34,12 @@ def offsets_of(lengths: np.ndarray | list[int]) -> I64:
     return offsets
 
 
+def ranges_of(starts: I64, sizes: I64) -> I64:
+    """The numbers from each start on, so many of them, end to end."""
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
+
+
 def spans(size: int, step: int, start: int = 0) -> list[tuple[int, int]]:
     """`range(start, size)` cut into (start, end) pairs of at most `step`."""
     return [(first, min(first + step, size)) for first in range(start, size, step)]

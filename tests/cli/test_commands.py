@@ -62,6 +62,25 @@ def test_every_format_of_scores_holds_the_same_numbers(toy_model):
     ]
 
 
+@pytest.mark.parametrize("smoothing", ["kneser-ney", "mle"])
+@pytest.mark.parametrize("ends", [{}, {"bos": False}, {"eos": False}], ids=str)
+def test_each_words_detail_is_what_explain_gives(toy_store, smoothing, ends):
+    model = toy_store.build("a.tgm", smoothing=smoothing)
+    texts = ["Make it work", "", 'an extraordinarily "odd\\ \x01 é one', "Let me"]
+    command = "score", "a.tgm", "--words", *(f"--no-{end}" for end in ends)
+    keys = "token", "log10", "matched", "oov"
+    expected = [[{k: w[k] for k in keys} for w in model.explain(text, **ends)] for text in texts]
+    lines = run(*command, "--format", "tsv", stdin="\n".join(texts)).stdout.split("\n")[1:-1]
+    assert [line.split("\t")[3] for line in lines] == [
+        " ".join(f"{w['token']}[{'oov' if w['oov'] else w['matched']}]{w['log10']:.4f}" for w in ws)
+        for ws in expected
+    ]
+    lines = run(*command, "--format", "json", stdin="\n".join(texts)).stdout.split("\n")[:-1]
+    assert [line.partition('"words": ')[2][:-1] for line in lines] == [
+        json.dumps(words, ensure_ascii=False).replace("-Infinity", "null") for words in expected
+    ]
+
+
 def test_words_stay_text_in_a_spreadsheet_and_on_a_terminal():
     words = ["=1+1", "1/2", "007", "\x1b[2J"]
     tallygram.count_texts([" ".join(words)], "counts", tokenizer="whitespace")

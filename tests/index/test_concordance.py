@@ -255,3 +255,26 @@ def test_a_layer_is_searched_and_the_words_are_shown():
         tallygram.count("c.txt", "lemmas", append=True)
     with pytest.raises(TallygramError, match="layer upos"):
         tallygram.merge([lemmas, tags], order=2)
+
+
+@pytest.mark.parametrize("sort", [None, "R1,L1"])
+def test_lines_stream_in_batches_from_frames_far_apart(sort):
+    sentences = zipf_sentences(5, 300, 40)
+    with mock.patch("tallygram.text_index.written_text.FRAME_ENTRIES", 5):
+        store = tallygram.count_texts([as_text(sentences)], order=1, split="lines", index=True)
+    words = [(number, word) for number, line in enumerate(sentences, 1) for word in line]
+    text = [word for _, word in words]
+    expected = [
+        (number, " ".join(text[max(at - 2, 0) : at]), word, " ".join(text[at + 1 : at + 3]))
+        for at, (number, word) in enumerate(words)
+        if word == "w2"
+    ]
+    if sort:
+        expected.sort(key=lambda line: (line[3].split()[:1], line[1].split()[-1:]))
+    with (
+        mock.patch("tallygram.text_index.lines.BATCH_TOKENS", 200),
+        mock.patch("tallygram.text_index.written_text._FRAMES_AT_ONCE", 3),
+    ):
+        batches = list(store.concordance_stream("w2", 0, width=2, sort=sort).batches())
+    assert len(batches) > 3
+    assert [tuple(row.values())[2:] for batch in batches for row in batch.to_pylist()] == expected

@@ -2,7 +2,9 @@ import csv
 import gzip
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import example, given
@@ -13,6 +15,7 @@ import tallygram
 from support import TOY, module, need, rows_of, shared
 from tallygram.text.inputs.cuts import find_cut
 from tallygram.text.strings import Strings
+from tallygram.text.tokenizers import google_spacer
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 # Pieces of text that the rules treat specially.
@@ -333,3 +336,17 @@ def test_a_file_that_is_no_tokenizer_is_refused(kind, package):
 def test_only_a_language_with_elision_joins_a_word_to_an_apostrophe():
     assert Tokenizer(language="fr").continuation("c’est l’", "eau") == "eau"
     assert Tokenizer(language="it").continuation("‘Not at all’", "I") == " I"
+
+
+AROUND_SPACES = ["No", "no.", "Fig. ", "5", "٣", "\u2003", "\t", "'s", "n't", "cannot", "я", "ст."]
+
+
+@pytest.mark.parametrize("rules", [1, 2])
+@given(st.lists(st.lists(TRICKY | st.sampled_from([*AROUND_SPACES, " ", " "])).map("".join)))
+@example(["No. 5 No.  \u2003 5 No. \t٣ No. x no.", "5", "", " "])
+def test_googles_tokens_are_the_same_when_remembered(rules, texts):
+    tokenizer = Tokenizer("google", rules=rules)
+    expected = [tokenizer.scan(Strings.of([text[:999]])).words.tolist() for text in texts]
+    with mock.patch.multiple(google_spacer, _WORTH_REMEMBERING=0, _MOST_STRETCHES=60):
+        words, bounds = tokenizer.scan(Strings.of(text[:999] for text in texts))
+    assert [words.slice(*edges).tolist() for edges in pairwise(bounds)] == expected

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from itertools import pairwise
 from typing import Any, Self, Unpack
 
 import numpy as np
 
 from tallygram.api.model import Model
 from tallygram.api.pickling import pickled
-from tallygram.arrays import I32, I64, spans
+from tallygram.arrays import I64, spans
 from tallygram.errors import TallygramError, check_range
 from tallygram.execution.budget import worker_count
 from tallygram.execution.resources import Resources
@@ -36,15 +35,12 @@ from tallygram.text.inputs.sources import as_paths
 from tallygram.text.patterns import Pattern, escaped, is_token, read_pattern, with_lemmas_joined
 from tallygram.text.phrase_batches import batch_counts
 from tallygram.text.tokenizers.tokenizer import Tokenizer, unescaped
-from tallygram.text.vocabulary import BOS, EOS
-from tallygram.text.written_forms import restored
 from tallygram.text_index.batches import Batch, read_batches
 from tallygram.text_index.copies import Overlap, Span, copied_stretches, covered
 from tallygram.text_index.files import IndexFiles
-from tallygram.text_index.layout import END, MOST_TOKENS, START
+from tallygram.text_index.layout import MOST_TOKENS
+from tallygram.text_index.lines import Concordance, Lines, places_of
 from tallygram.text_index.occurrences import (
-    Concordance,
-    Occurrence,
     Places,
     alphabetical_ranks,
     neighbours_named,
@@ -130,8 +126,12 @@ class Index:
         words = self.totals.words
         return [(ngram, -n, -1e6 * n / words if words else None) for n, ngram in sorted(best)]
 
+    def concordance(self, pattern: str, top: int | None = 20, **options: Any) -> Concordance:
+        """The lines of `concordance_stream`, as a list."""
+        return self.concordance_stream(pattern, top, **options).listed()
+
     @reads_map
-    def concordance(
+    def concordance_stream(
         self,
         pattern: str,
         top: int | None = 20,
@@ -143,7 +143,7 @@ class Index:
         sort: str | None = None,
         where: str | Iterable[int] | None = None,
         check: Callable[[], None] = lambda: None,
-    ) -> Concordance:
+    ) -> Lines:
         """A pattern's occurrences as they were written, with `width` tokens on either side.
 
         Of more than `top`, a random few are shown, or with `sort` the first. `sample` draws that
@@ -167,15 +167,7 @@ class Index:
         places = Places(opened, ranges, self._allowed(where), check)
         pieces = [places.sample(top, seed)] if top and (sample or not sort) else places
         starts = places.first(pieces, top, neighbours, self._ranks if sort else np.empty(0, int))
-        try:  # in the order of the text, so that each frame of it is unpacked once
-            found = {
-                s: self._occurrence(s, s + len(slots), width) for s in np.sort(starts).tolist()
-            }
-        finally:
-            opened.check_unchanged()
-        lines = Concordance(map(found.__getitem__, starts.tolist()))
-        lines.total, lines.documents = places.total, opened.documents.at_each(starts).tolist()
-        return lines
+        return Lines(opened, starts, len(slots), width, places.total, check)
 
     def _allowed(self, where: str | Iterable[int] | None) -> np.ndarray | None:
         if where is None:
@@ -207,38 +199,8 @@ class Index:
         non_words = self.tokenizer.non_words if words_only else None
         return slots_of(places, self._vocabulary, ignore_case, non_words)
 
-    def _occurrence(self, start: int, end: int, width: int) -> Occurrence:
-        shards, documents, text = self._files.shards, self._files.documents, self._files.text
-        first, last = documents.extent(documents.at(start))
-        # Each token of the context may be a sentence of its own, with two markers.
-        left = shards.tokens(max(start - 3 * width, first), start)
-        right = shards.tokens(end, max(min(end + 3 * width, last), end))
-        left, match = left[left > START][-width:], shards.tokens(start, end)
-        right = right[right > START][:width]
-        if text is None:
-            return Occurrence(*self._place(start), *map(self._text, (left, match, right)))
-        # Markers have no entries. Each earlier sequence has two, and this one has one.
-        entry = start - 2 * shards.sequence_at(start) - int(match[0] != START) - len(left)
-        ids = np.concatenate([left, match[match > START], right]).tolist()
-        tokens = [self._names.words[word] for word in ids]
-        forms = restored(text.entries(entry, entry + len(ids)), tokens)
-        edges = 0, len(left), len(ids) - len(right), len(ids)
-        before, written, after = ("".join(forms[a:b]).strip() for a, b in pairwise(edges))
-        shown = [BOS * int(match[0] == START), written, EOS * int(match[-1] == END)]
-        return Occurrence(*self._place(start), before, " ".join(filter(None, shown)), after)
-
-    def _place(self, position: int) -> tuple[str, int | None, int]:
-        """The source, record and sentence."""
-        shards, documents = self._files.shards, self._files.documents
-        document = documents.at(position)
-        before = shards.sequence_at(documents.extent(document)[0])
-        return *documents.name(document), shards.sequence_at(position) - before + 1
-
     def _spelled(self, ids: np.ndarray) -> list[str]:
         return self._names.words.take(ids).tolist()
-
-    def _text(self, ids: I32) -> str:
-        return self.tokenizer.join([self._names.words[word] for word in ids.tolist()])
 
     def overlap(
         self,
@@ -279,17 +241,32 @@ class Index:
     def _overlap(self, batch: Batch, min_tokens: int) -> Overlap:
         shards, words = self._files.shards, len(self._names.words)
 
-        @cache  # repetitive text has the same span many times
-        def original(position: int, size: int) -> tuple[str, int | None, int, str]:
-            return *self._place(position), self._text(shards.tokens(position, position + size))
-
         starts, ends = copied_stretches(shards, batch.ids, words, min_tokens)
-        sequences = batch.bounds.searchsorted(starts, "right") - 1
-        columns = sequences, starts - batch.bounds[sequences], ends - starts
-        rows = np.column_stack([*columns, *shards.find(batch.ids, starts, ends)]).tolist()
+        sequences, sizes = batch.bounds.searchsorted(starts, "right") - 1, ends - starts
+        counts, positions = shards.find(batch.ids, starts, ends)
+        sources, records, sentences = places_of(self._files, positions)
+
+        @cache  # repetitive text has the same span many times
+        def text(position: int, size: int) -> str:
+            ids = shards.tokens(np.array([position]), np.array([position + size]))
+            return self.tokenizer.join(self._spelled(ids))
+
+        columns = starts - batch.bounds[sequences], sizes, counts, records, sentences, positions
+        rows = zip(
+            sequences.tolist(), sources.tolist(), np.column_stack(columns).tolist(), strict=True
+        )
         found = [
-            Span._make((*batch.place(sequence), start, size, count, *original(position, size)))
-            for sequence, start, size, count, position in rows
+            Span(
+                *batch.place(sequence),
+                start,
+                size,
+                count,
+                source,
+                record or None,
+                sentence,
+                text(at, size),
+            )
+            for sequence, source, (start, size, count, record, sentence, at) in rows
         ]
         return Overlap(found, len(batch.ids) - 2 * (len(batch.bounds) - 1), covered(starts, ends))
 

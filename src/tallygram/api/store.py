@@ -88,6 +88,11 @@ class Store(StoreHandle):
     @_across_swaps
     def concordance(self, pattern: str, top: int | None = 20, **options: Any) -> Any:
         """`Index.concordance`, on a store that was counted with `index`."""
+        return self.current.concordance(pattern, top, **options).listed()
+
+    @_across_swaps
+    def concordance_stream(self, pattern: str, top: int | None = 20, **options: Any) -> Any:
+        """`Index.concordance_stream`, likewise."""
         return self.current.concordance(pattern, top, **options)
 
     @_across_swaps

@@ -29,6 +29,7 @@ from tallygram.text.tokenizers.tokenizer import Tokenizer
 if TYPE_CHECKING:
     from tallygram.api.index import Index
     from tallygram.store.sql.database import Database
+    from tallygram.text_index.lines import Lines
 
 _Result = TypeVar("_Result")
 _LOOKUP = """
@@ -97,13 +98,13 @@ class Generation:
             )
         return Index(self.tables.index_folder)
 
-    def concordance(self, pattern: str, top: int | None, **options: Any) -> Any:
+    def concordance(self, pattern: str, top: int | None, **options: Any) -> "Lines":
         if (
             isinstance(where := options.get("where"), str)
             and self.tables.manifest.scheme == DOCUMENTS
         ):
             options["where"] = documents_where(self.tables, where)
-        return self.index.concordance(pattern, top, **options)
+        return self.index.concordance_stream(pattern, top, **options)
 
     def lookup(self, pattern: str, top: int | None, search: Search, as_list: bool) -> Any:
         """A list of `LookupRow`; or, unless `as_list`, perhaps a relation of them."""

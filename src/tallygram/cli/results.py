@@ -13,17 +13,28 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
-from tallygram.cli.rows import Row, print_rows
+from tallygram.cli.rows import Columns, print_columns, print_rows
 from tallygram.errors import TallygramError, check_choice
 from tallygram.files.outputs import check_new_file, new_file
 from tallygram.files.paths import STDIN, absolute
-from tallygram.libraries import duckdb, pa, pq
+from tallygram.libraries import pa, pq
 
 _BATCH_ROWS = 10_000
 _MARK = "tallygram result"
 _STYLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "json", ".json": "json"}
 _ARROW_TYPES = {str: "string", int: "int64", int | None: "int64", float: "float64"}
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
+
+
+class Streamed:
+    """Arrow batches, as `deliver` takes them. DuckDB would hide the errors that reading raises."""
+
+    def __init__(self, batches: Any) -> None:
+        self.batches = batches
+        self.columns, self.types = batches.schema.names, batches.schema.types
+
+    def to_arrow_reader(self, _rows: int) -> Any:
+        return self.batches
 
 
 def deliver(relation: Any, style: str, output: str | None, force: bool | None) -> None:
@@ -33,7 +44,7 @@ def deliver(relation: Any, style: str, output: str | None, force: bool | None) -
         return
     with plain_errors():
         if output is None or output == STDIN:
-            print_rows(relation.columns, _batches(relation), style)
+            print_columns(relation.columns, _batches(relation), style)
             return
         ending = os.path.splitext(output)[1].lower()
         check_choice("kind of output", ending, [".parquet", ".xlsx", *_STYLES])
@@ -46,7 +57,7 @@ def deliver(relation: Any, style: str, output: str | None, force: bool | None) -
                 _write_excel(relation, file)
             else:
                 text = io.TextIOWrapper(file, "utf-8", newline="")
-                print_rows(relation.columns, _batches(relation), _STYLES[ending], text)
+                print_columns(relation.columns, _batches(relation), _STYLES[ending], text)
                 text.detach()
 
 
@@ -78,13 +89,17 @@ def deliver_rows(
     else:
         schema = pa.schema({name: _ARROW_TYPES[kind] for name, kind in columns.items()})
         table = pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], schema)
-        deliver(duckdb.connect().from_arrow(table), style, output, force)
+        deliver(Streamed(table.to_reader()), style, output, force)
 
 
-def _batches(relation: Any) -> Iterator[list[Row]]:
+def _batches(relation: Any) -> Iterator[Columns]:
+    if isinstance(relation, Streamed):
+        for batch in relation.batches:
+            yield [column.to_pylist() for column in batch.columns]
+        return
     remaining = relation.iter_rows()
     while rows := list(islice(remaining, _BATCH_ROWS)):
-        yield rows
+        yield list(zip(*rows, strict=True))
 
 
 def _write_parquet(relation: Any, file: IO[bytes]) -> None:
@@ -112,7 +127,7 @@ def _write_excel(relation: Any, file: IO[bytes]) -> None:
         book.set_properties({"comments": _MARK})
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        rows = (row for batch in _batches(relation) for row in batch)
+        rows = (row for batch in _batches(relation) for row in zip(*batch, strict=True))
         for number, row in enumerate(chain([relation.columns], rows)):
             for column, value in enumerate(row):
                 if type(value) in (int, float, Decimal) and math.isfinite(value):

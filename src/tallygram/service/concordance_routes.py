@@ -33,7 +33,7 @@ def add_concordance_routes(router: APIRouter, catalog: Catalog, timeout: float) 
             if query.where is not None and tables.manifest.scheme != DOCUMENTS:
                 raise HTTPException(400, "where needs counts by document, which these are not")
             top = query.top or LIMITS.results
-            found = current.concordance(query.q, top, **options, check=job.check)
+            found = current.concordance(query.q, top, **options, check=job.check).listed()
             if not (query.top or query.sample) and found.total > top:
                 warn_of_limit()
             lines = _without_folders(found, tables)

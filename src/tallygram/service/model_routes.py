@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from tallygram.api.model import Model
 from tallygram.model.query.blanks import listed_candidates
-from tallygram.model.query.line_scores import score_rows, warn_if_unknown
+from tallygram.model.query.line_scores import score_columns, warn_if_unknown
 from tallygram.service import requests, results
 from tallygram.service.bodies import BodyRoute
 from tallygram.service.catalog import Catalog, Offer
@@ -95,8 +95,11 @@ def _sequence_rows(
     for start in range(0, len(texts), _SLICE_TEXTS):
         job.check()
         lines = Strings.of(texts[start : start + _SLICE_TEXTS])
-        columns = score_rows(model.predictor, lines, body.bos, body.eos, context)
-        rows += [{"log10": log10, "tokens": count, "oov": oov} for log10, count, oov in columns]
+        columns = score_columns(model.predictor, lines, body.bos, body.eos, context)
+        rows += [
+            {"log10": log10, "tokens": count, "oov": oov}
+            for log10, count, oov in zip(*columns, strict=True)
+        ]
     if body.words:
         for row, text in zip(rows, texts, strict=True):
             job.check()

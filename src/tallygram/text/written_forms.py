@@ -16,6 +16,7 @@ from functools import cache
 import numpy as np
 
 from tallygram.arrays import I64, U8, Out, offsets_of
+from tallygram.kernels.intrinsics import unsigned
 from tallygram.kernels.jit import inlined, kernel
 from tallygram.text.strings import Strings
 from tallygram.text.token_stream import Tokenized
@@ -50,17 +51,33 @@ def entries_of(text: Tokenized, tokenizer: Tokenizer) -> U8:
     return entries[:size]
 
 
-def restored(entries: Strings, tokens: list[str]) -> list[str]:
+def restored(entries: Strings, tokens: Strings) -> Strings:
     """Each token as it was written, with what came before it."""
-    data, offsets, forms = entries.data.tobytes(), entries.offsets.tolist(), list[str]()
-    for token, start, end in zip(tokens, offsets, offsets[1:], strict=False):
-        kind = data[end - 1]
-        word = token if kind == AS_IS else token[:1].upper() + token[1:]
-        form = data[start : end - 1].decode(errors="replace") + word * (kind != SPELLED_OUT)
-        if forms and form[:1] == "_" != token[:1] and not form[1:2].isalnum():  # italics end
-            forms[-1], form = forms[-1] + "_", form[1:]
-        forms.append(form)
-    return forms
+    data = np.empty(len(entries.data) + len(tokens.data), np.uint8)
+    offsets = np.zeros(len(tokens) + 1, np.int64)
+    _restore(entries.data, entries.offsets, tokens.data, tokens.offsets, data, offsets)
+    return Strings(data[: offsets[-1]], offsets)
+
+
+@kernel
+def _restore(
+    entries: U8, entry_offsets: I64, words: U8, word_offsets: I64, text: Out[U8], offsets: Out[I64]
+) -> None:
+    """Fill the strings (text, offsets) from as many entries and words."""
+    size = 0
+    for token in range(len(offsets) - 1):
+        last = entry_offsets[token + 1] - 1
+        for place in range(entry_offsets[token], last):
+            text[unsigned(size)] = entries[unsigned(place)]
+            size += 1
+        if entries[last] != SPELLED_OUT:
+            first = size
+            for place in range(word_offsets[token], word_offsets[token + 1]):
+                text[unsigned(size)] = words[unsigned(place)]
+                size += 1
+            if entries[last] == CAPITALISED and size > first and _A <= text[first] <= _Z:
+                text[first] -= _LOWER_CASE
+        offsets[token + 1] = size
 
 
 @cache

@@ -26,13 +26,6 @@ class IndexedDocuments(NamedTuple):
     first_tokens: I64
     end: int
 
-    def at(self, position: int) -> int:
-        return int(self.first_tokens.searchsorted(position, "right")) - 1
-
-    def extent(self, document: int) -> tuple[int, int]:
-        edges = [*self.first_tokens[document : document + 2].tolist(), self.end]
-        return edges[0], edges[1]
-
     def at_each(self, positions: I64) -> I64:
         return self.first_tokens.searchsorted(positions, "right") - 1
 
@@ -56,9 +49,10 @@ class IndexedDocuments(NamedTuple):
         sizes = np.diff(sources.first_documents, append=len(self.first_tokens))
         return np.flatnonzero(np.repeat(is_named, sizes))
 
-    def name(self, document: int) -> tuple[str, int | None]:
-        """Its file, and which record of that file it is, from 1, unless it is the whole file."""
+    def names(self, documents: I64) -> tuple[Strings, I64]:
+        """Each one's file, and which record of that file it is, from 1; or 0 for a whole file."""
         names, first_documents, has_records = self.sources
-        source = int(first_documents.searchsorted(document, "right")) - 1
-        record = document - int(first_documents[source]) + 1
-        return names[source], record if has_records[source] else None
+        sources = first_documents.searchsorted(documents, "right") - 1
+        return names.take(sources), (documents - first_documents[sources] + 1) * has_records[
+            sources
+        ]

@@ -20,24 +20,6 @@ PIECE_PLACES = 1 << 20
 _SORT_KEY = re.compile(r"([LR])([1-9]\d?)|MATCH")
 
 
-class Occurrence(NamedTuple):
-    """`sentence` counts the sequences of the record, or of a source that has none, from 1."""
-
-    source: str
-    record: int | None
-    sentence: int
-    left: str
-    match: str
-    right: str
-
-
-class Concordance(list[Occurrence]):
-    """The lines that are shown, of `total`. `documents` has the number of each one's document."""
-
-    total: int
-    documents: list[int]
-
-
 class Neighbour(NamedTuple):
     """The token `steps` from the one at `offset` in the match, passing over markers."""
 
@@ -150,6 +132,10 @@ class Places:
 
 def _in_order(keys: list[np.ndarray]) -> np.ndarray:
     joined = np.concatenate(keys, axis=1)
+    keys.clear()
+    if len(joined) == 1:
+        joined.sort()
+        return joined
     return joined[:, np.lexsort(joined[::-1])]
 
 

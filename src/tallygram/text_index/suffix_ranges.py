@@ -74,10 +74,22 @@ class Shards(NamedTuple):
         _positions(*self, np.ascontiguousarray(ranges), positions)
         return positions
 
-    def tokens(self, start: int, end: int) -> I32:
-        ids = np.empty(end - start, np.int32)
-        _tokens(*self, start, ids)
+    def tokens(self, starts: I64, ends: I64) -> I32:
+        """Those of each of these stretches of the text, end to end."""
+        ids = np.empty(int((ends - starts).sum()), np.int32)
+        _tokens(*self, starts, ends, ids)
         return ids
+
+    def surroundings(
+        self, starts: I64, length: int, width: int, firsts: I64, lasts: I64
+    ) -> tuple[I32, Matrix]:
+        """The words of each match, with up to `width` on either side, from `firsts` to `lasts`.
+
+        Each match has a row that says how many are to its left, within it, and to its right.
+        """
+        room = np.minimum(lasts - firsts, 2 * width + length).sum() + length * len(starts)
+        ids, sizes = np.empty(room, np.int32), np.zeros((len(starts), 3), np.int64)
+        return ids[: _surroundings(*self, starts, length, width, firsts, lasts, ids, sizes)], sizes
 
     def neighbours(self, positions: I64, steps: int, starts: I64, ends: I64) -> I32:
         """The word `steps` from each position, or -1 if that is not from `starts` to `ends`."""
@@ -85,9 +97,11 @@ class Shards(NamedTuple):
         _neighbours(*self, positions, steps, starts, ends, ids)
         return ids
 
-    def sequence_at(self, position: int) -> int:
-        """How many sequences end before this position."""
-        return _sequence_at(*self, position)
+    def sequences_at(self, positions: I64) -> I64:
+        """How many sequences end before each position."""
+        ended = np.zeros(len(positions), np.int64)
+        _sequences_at(*self, positions, ended)
+        return ended
 
     def word_counts(self) -> I64:
         counts = np.zeros(self.table[:, WORDS].max(), np.int64)
@@ -240,14 +254,56 @@ def _positions(data: U8, shards: Matrix, ranges: Matrix, positions: Out[I64]) ->
             size += 1
 
 
+@inlined
+def _word_at(data: U8, shards: Matrix, shard: int, position: int) -> tuple[int, int]:
+    """The word at a position of the whole text, and its shard, which is sought from `shard`."""
+    while shard + 1 < len(shards) and column(shards, shard + 1, FIRST_TOKEN) <= position:
+        shard += 1
+    while shard > 0 and column(shards, shard, FIRST_TOKEN) > position:
+        shard -= 1
+    within = max(position - column(shards, shard, FIRST_TOKEN), 0)
+    return token_at(data, shards, shard, within), shard
+
+
 @kernel
-def _tokens(data: U8, shards: Matrix, start: int, ids: Out[I32]) -> None:
-    """Fill `ids` with the words from position `start` of the whole text on."""
-    shard = 0
-    for index in range(len(ids)):
-        while shard + 1 < len(shards) and shards[shard + 1, FIRST_TOKEN] <= start + index:
-            shard += 1
-        ids[index] = token_at(data, shards, shard, start + index - shards[shard, FIRST_TOKEN])
+def _tokens(data: U8, shards: Matrix, starts: I64, ends: I64, ids: Out[I32]) -> None:
+    """Fill `ids` as `Shards.tokens` says."""
+    shard = size = 0
+    for row in range(len(starts)):
+        for position in range(starts[row], ends[row]):
+            ids[size], shard = _word_at(data, shards, shard, position)
+            size += 1
+
+
+@kernel
+def _surroundings(
+    data: U8,
+    shards: Matrix,
+    starts: I64,
+    length: int,
+    width: int,
+    firsts: I64,
+    lasts: I64,
+    ids: Out[I32],
+    sizes: Out[Matrix],
+) -> int:
+    """Fill `ids` and `sizes` as `Shards.surroundings` says, and count the ids."""
+    shard = size = 0
+    for row in range(len(starts)):
+        start = position = starts[row]
+        wanted = width
+        while wanted and position > firsts[row]:
+            position -= 1
+            word, shard = _word_at(data, shards, shard, position)
+            wanted -= word > START
+        while position < start + length or (position < lasts[row] and sizes[row, 2] < width):
+            word, shard = _word_at(data, shards, shard, position)
+            if word > START:
+                ids[unsigned(size)] = word
+                sizes[row, (position >= start) + (position >= start + length)] += 1
+                size += 1
+            position += 1
+    return size
 
 
 @kernel
@@ -260,11 +316,7 @@ def _neighbours(
         position, left = positions[row], abs(steps)
         ids[row] = -1
         while starts[row] <= position < ends[row]:
-            while shard + 1 < len(shards) and shards[shard + 1, FIRST_TOKEN] <= position:
-                shard += 1
-            while shard > 0 and shards[shard, FIRST_TOKEN] > position:
-                shard -= 1
-            word = token_at(data, shards, shard, max(position - shards[shard, FIRST_TOKEN], 0))
+            word, shard = _word_at(data, shards, shard, position)
             left -= word > START and position != positions[row]
             if left == 0:
                 ids[row] = word
@@ -273,17 +325,19 @@ def _neighbours(
 
 
 @kernel
-def _sequence_at(data: U8, shards: Matrix, position: int) -> int:
-    """The suffixes at END come first in a shard, and in the order of the text."""
-    ended = 0
+def _sequences_at(data: U8, shards: Matrix, positions: I64, ended: Out[I64]) -> None:
+    """Add to `ended`. The suffixes at END come first in a shard, and in the order of the text."""
     for shard in range(len(shards)):
-        low, high = 0, start_of(data, shards, shard, END + 1)
-        while low < high:
-            middle = (low + high) >> 1
-            is_before = _position(data, shards, shard, middle) < position
-            low, high = (middle + 1, high) if is_before else (low, middle)
-        ended += low
-    return ended
+        sequences, first = start_of(data, shards, shard, END + 1), shards[shard, FIRST_TOKEN]
+        for row in range(len(positions)):
+            low, high = 0, sequences * (positions[row] > first)
+            if positions[row] >= first + shards[shard, SIZE]:
+                low = high
+            while low < high:
+                middle = (low + high) >> 1
+                is_before = _position(data, shards, shard, middle) < positions[row]
+                low, high = (middle + 1, high) if is_before else (low, middle)
+            ended[row] += low
 
 
 @kernel

@@ -5,19 +5,19 @@ table of 64-bit numbers: the first entry, first stored byte and first plain byte
 of a frame that would come next.
 """
 
-from functools import lru_cache
 from itertools import pairwise
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from tallygram.arrays import I64, U8
+from tallygram.arrays import I64, U8, offsets_of, ranges_of
 from tallygram.errors import TallygramError
 from tallygram.libraries import pa
 from tallygram.text.strings import Strings
 from tallygram.text.written_forms import SPELLED_OUT
 
 FRAME_ENTRIES = 1 << 13
+_FRAMES_AT_ONCE = 1 << 6
 _ENTRY, _STORED, _PLAIN = range(3)
 
 
@@ -62,19 +62,27 @@ class WrittenText:
         self.data, self.table = data, data[-24 * (frames + 1) :].view(np.int64).reshape(-1, 3)
         self._firsts = self.table[:, _ENTRY].copy()
 
-        @lru_cache(64)
-        def unpacked(first: int, last: int, table: I64 = self.table) -> Strings:
-            plain = b"".join(_plain(data, *table[n : n + 2]) for n in range(first, last))
-            content = np.frombuffer(plain, np.uint8)
-            return Strings(content, np.append(0, np.flatnonzero(content >= SPELLED_OUT) + 1))
-
-        self._unpacked = unpacked
-
-    def entries(self, start: int, end: int) -> Strings:
+    def entries(self, starts: I64, sizes: I64) -> Strings:
+        """So many from each of the ascending `starts`, end to end."""
         # An entry's first bytes may end the frame that holds the entry before it.
-        first = int(self._firsts.searchsorted(max(start - 1, 0), "right")) - 1
-        last, before = int(self._firsts.searchsorted(end)), int(self._firsts[first])
-        return self._unpacked(first, max(last, first + 1)).slice(start - before, end - before)
+        firsts = self._firsts[:-1].searchsorted(np.maximum(starts - 1, 0), "right") - 1
+        lasts = self._firsts.searchsorted(starts + sizes).clip(firsts + 1, len(self.table) - 1)
+        # Only a few frames are unpacked at a time, however far apart the entries lie.
+        unpacked = np.diff(lasts, prepend=lasts[0]).clip(0, lasts - firsts)
+        cuts = np.flatnonzero(np.diff(unpacked.cumsum() // _FRAMES_AT_ONCE)) + 1
+        groups = (np.split(each, cuts) for each in (starts, sizes, firsts, lasts))
+        return Strings.joined(list(map(self._entries_in, *groups)))
+
+    def _entries_in(self, starts: I64, sizes: I64, firsts: I64, lasts: I64) -> Strings:
+        frames = np.unique(ranges_of(firsts, lasts - firsts))
+        plain = b"".join(_plain(self.data, *self.table[n : n + 2]) for n in frames.tolist())
+        content = np.frombuffer(plain, np.uint8)
+        held = Strings(content, np.append(0, np.flatnonzero(content >= SPELLED_OUT) + 1))
+        before = offsets_of(self._firsts[frames + 1] - self._firsts[frames])
+        places = starts - self._firsts[firsts] + before[frames.searchsorted(firsts)]
+        if places.min() < 0 or (places + sizes).max() > len(held):
+            raise damaged_text()
+        return held.take(ranges_of(places, sizes))
 
 
 def _plain(data: U8, start: I64, end: I64) -> bytes:
@@ -82,4 +90,8 @@ def _plain(data: U8, start: I64, end: I64) -> bytes:
     try:
         return pa.decompress(stored.data, size, "zstd", asbytes=True)
     except (OSError, ValueError):
-        raise TallygramError("the index's text is damaged; index the text again") from None
+        raise damaged_text() from None
+
+
+def damaged_text() -> TallygramError:
+    return TallygramError("the index's text is damaged; index the text again")

@@ -8,8 +8,17 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import flag, given
-from tallygram.cli.results import deliver_rows
-from tallygram.cli.rows import Row, amount, cost, print_rows, summarise, text_width
+from tallygram.cli.results import Streamed, deliver
+from tallygram.cli.rows import (
+    Columns,
+    Row,
+    amount,
+    cost,
+    print_columns,
+    print_rows,
+    summarise,
+    text_width,
+)
 from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
 
@@ -55,20 +64,31 @@ def concordance(
     are shown. The total goes to standard error.
     """
     from tallygram.api.index import Index
-    from tallygram.text_index.occurrences import Occurrence
+    from tallygram.text_index.lines import Occurrence
 
     if search["sample"] is not None and search["top"] is not None:
         raise click.UsageError("give --top or --sample, not both")
     corpus = tallygram.open(path) if kind_of(absolute(path)) is Kind.STORE else Index(path)
-    lines = corpus.concordance(**given(search))
-    rows: list[Occurrence] = lines
-    if style == "table" and not output:  # so that the left context runs up to the phrase
-        width = max((text_width(line.left) for line in lines), default=0)
-        rows = [r._replace(left=" " * (width - text_width(r.left)) + r.left) for r in lines]
-    deliver_rows(Occurrence.__annotations__, rows, style, output, force)
+    lines = corpus.concordance_stream(**given(search))
+    if style == "table" and not output:
+        print_columns(Occurrence._fields, _aligned(lines.batches()), style)
+    else:
+        deliver(Streamed(lines.batches()), style, output, force)
     total = amount(lines.total, "occurrences")
     is_all = len(lines) == lines.total
     summarise(f"{total}." if is_all else f"{len(lines):,} of {total}; --top 0 gives all.")
+
+
+def _aligned(batches: Any) -> Iterator[Columns]:
+    """So that the left context runs up to the phrase."""
+    widest = 0
+    for batch in batches:
+        columns = {name: batch[name].to_pylist() for name in batch.schema.names}
+        widths = list(map(text_width, columns["left"]))
+        widest = max(widest, *widths)
+        pairs = zip(widths, columns["left"], strict=True)
+        columns["left"] = [" " * (widest - width) + text for width, text in pairs]
+        yield list(columns.values())
 
 
 @click.command()

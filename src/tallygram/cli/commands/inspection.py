@@ -9,7 +9,7 @@ import click
 import tallygram
 from tallygram.cli import options
 from tallygram.cli.options import given
-from tallygram.cli.rows import cell, json_line, print_rows
+from tallygram.cli.rows import cell, json_text, print_rows
 from tallygram.errors import TallygramError
 
 
@@ -20,7 +20,7 @@ def info(path: str, style: str) -> None:
     """Describe a store or a model."""
     facts = tallygram.info(path)
     if style == "json":
-        click.echo(json_line(facts), nl=False)
+        click.echo(json_text(facts))
     elif style == "table":
         width = max(map(len, facts))
         for name, value in facts.items():

@@ -1,6 +1,5 @@
 """The command that gives each word's surprisal."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -8,8 +7,7 @@ import click
 from tallygram.cli import options
 from tallygram.cli.commands.use_models import load
 from tallygram.cli.options import flag, given
-from tallygram.cli.results import deliver
-from tallygram.cli.rows import Row, print_rows
+from tallygram.cli.results import Streamed, deliver
 
 
 @click.command()
@@ -27,26 +25,4 @@ def surprisal(style: str, output: str | None, force: bool | None, **settings: An
     A word is what lies between spaces, and its surprisal is the sum over its tokens.
     """
     model = load(settings)
-    batches = model.surprisal_file(**given(settings))
-    if output:
-        deliver(_Streamed(batches), style, output, force)
-    else:
-        print_rows(batches.schema.names, map(_rows, batches), style)
-
-
-def _rows(batch: Any) -> list[Row]:
-    return list(zip(*(column.to_pylist() for column in batch.columns), strict=True))
-
-
-class _Streamed:
-    """What `deliver` asks of a relation. DuckDB would hide the errors that reading raises."""
-
-    def __init__(self, batches: Any) -> None:
-        self._batches = batches
-        self.columns, self.types = batches.schema.names, batches.schema.types
-
-    def iter_rows(self) -> Iterator[Row]:
-        return (row for batch in self._batches for row in _rows(batch))
-
-    def to_arrow_reader(self, _rows: int) -> Any:
-        return self._batches
+    deliver(Streamed(model.surprisal_file(**given(settings))), style, output, force)

@@ -1,7 +1,7 @@
 """Commands that use a model."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,7 +9,16 @@ import click
 import tallygram
 from tallygram.cli import neural_options, options
 from tallygram.cli.options import flag, given
-from tallygram.cli.rows import Row, amount, cell, print_rows, summarise
+from tallygram.cli.rows import (
+    Columns,
+    Json,
+    Row,
+    amount,
+    cell,
+    print_columns,
+    print_rows,
+    summarise,
+)
 from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import OPTIONS
@@ -53,23 +62,21 @@ def score(style: str, words: bool | None, **settings: Any) -> None:
 
     In a table it scores each row's text, and keeps the other columns.
     """
-    from tallygram.model.query.line_scores import score_lines
+    from tallygram.cli.token_details import as_json, as_text
+    from tallygram.model.query.line_scores import ScoredLines, score_lines
     from tallygram.text.inputs.text_rows import free_name
 
-    def shown(rows: Sequence[Row]) -> Sequence[Row]:
-        if words and style != "json":
-            return [(*row[:3], " ".join(map(_detail, row[3])), *row[4:]) for row in rows]
-        return rows
+    def shown(batch: ScoredLines) -> Columns:
+        if detail is as_json:
+            batch.columns[3] = Json(batch.columns[3])
+        return batch.columns
 
     model, own = load(settings), ["log10", "tokens", "oov", *["words"] * bool(words)]
-    batches = score_lines(model.predictor, **given(settings), words=bool(words))
-    names, first = next(batches, ([], []))
-    rows = chain([first], (rows for _, rows in batches))
-    print_rows([*own, *(free_name(name, own) for name in names)], map(shown, rows), style)
-
-
-def _detail(word: dict[str, Any]) -> str:
-    return f"{word['token']}[{'oov' if word['oov'] else word['matched']}]{word['log10']:.4f}"
+    detail = None if not words else as_json if style == "json" else as_text
+    batches = score_lines(model.predictor, **given(settings), detail=detail)
+    first = list(islice(batches, 1))
+    others = [free_name(name, own) for batch in first for name in batch.other_names]
+    print_columns([*own, *others], map(shown, chain(first, batches)), style)
 
 
 @click.command()

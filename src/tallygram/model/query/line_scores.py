@@ -1,9 +1,8 @@
 """Scores each line of a file, with the detail of each token on request."""
 
 import os
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any, Unpack
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Unpack
 
 from tallygram.errors import warn
 from tallygram.execution.budget import worker_count
@@ -17,54 +16,58 @@ from tallygram.text.inputs.text_rows import TextRows, text_rows
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.tokenizer import Tokenizer
-from tallygram.text.vocabulary import EOS
 
 _MOSTLY_UNKNOWN = 0.2
+# Spells each line's tokens with their scores, which have a place for <s> if the flag is set.
+Detail = Callable[[Tokens, TokenScores, bool], Strings]
+
+
+class ScoredLines(NamedTuple):
+    """`columns` are log10, tokens and oov, any detail, and then a table's other columns."""
+
+    columns: list[list[Any]]
+    other_names: list[str]
 
 
 def score_lines(
     predictor: Predictor,
     file: PathLike = STDIN,
     *,
-    words: bool = False,
+    detail: Detail | None = None,
     bos: bool = True,
     eos: bool = True,
     context: str = "",
     workers: int | None = None,
     **reading: Unpack[RowReading],
-) -> Iterator[tuple[list[str], list[tuple[Any, ...]]]]:
-    """Batches of (log10, tokens, oov) for each line, with each token's detail if `words`.
-
-    A table's other columns follow those, and their names come with each batch.
-    """
-
-    def score(batch: TextRows) -> tuple[list[str], list[tuple[Any, ...]]]:
-        rows = score_rows(predictor, batch.texts, bos, eos, context, words)
-        if batch.others:
-            others = zip(*(cells.to_pylist() for cells in batch.others.values()), strict=True)
-            rows = [row + more for row, more in zip(rows, others, strict=True)]
-        return list(batch.others), rows
+) -> Iterator[ScoredLines]:
+    def score(batch: TextRows) -> ScoredLines:
+        columns = score_columns(predictor, batch.texts, bos, eos, context, detail)
+        others = [cells.to_pylist() for cells in batch.others.values()]
+        return ScoredLines(columns + others, list(batch.others))
 
     tokens = oov = 0
     with text_rows(os.fspath(file), predictor.tokenizer, **reading) as (batches, is_pipe):
         threads = workers or 1 if is_pipe else worker_count(workers)
-        for names, rows in parallel_map(score, batches, threads):
-            tokens, oov = tokens + sum(row[1] for row in rows), oov + sum(row[2] for row in rows)
-            yield names, rows
+        for scored in parallel_map(score, batches, threads):
+            tokens, oov = tokens + sum(scored.columns[1]), oov + sum(scored.columns[2])
+            yield scored
     warn_if_unknown(predictor.tokenizer, oov, tokens)
 
 
-def score_rows(
-    predictor: Predictor, lines: Strings, bos: bool, eos: bool, context: str, words: bool = False
-) -> list[tuple[Any, ...]]:
+def score_columns(
+    predictor: Predictor,
+    lines: Strings,
+    bos: bool,
+    eos: bool,
+    context: str,
+    detail: Detail | None = None,
+) -> list[list[Any]]:
     """One batch of `score_lines`."""
     tokens, scores = scored_texts(predictor, lines, bos, eos, context)
     has_bos = bos and predictor.uses_bos
     sums = sequence_sums(scores, has_bos)
     columns = [sums.log10.tolist(), sums.tokens.tolist(), sums.oov.tolist()]
-    if words:
-        columns.append(_details(tokens, scores, has_bos))
-    return list(zip(*columns, strict=True))
+    return [*columns, detail(tokens, scores, has_bos).tolist()] if detail else columns
 
 
 def warn_if_unknown(tokenizer: Tokenizer, oov: int, tokens: int) -> None:
@@ -74,18 +77,3 @@ def warn_if_unknown(tokenizer: Tokenizer, oov: int, tokens: int) -> None:
             "has the language, case and spacing it was trained on "
             f"(tokenizer: {tokenizer})"
         )
-
-
-def _details(tokens: Tokens, scores: TokenScores, has_bos: bool) -> list[list[dict[str, Any]]]:
-    words, values = tokens.words.tolist(), list(zip(*(v.tolist() for v in scores[:3]), strict=True))
-    return [
-        [
-            {"token": token, "log10": log10, "matched": matched, "oov": oov}
-            for token, (log10, matched, oov) in zip(
-                [*words[first:last], EOS], values[start + has_bos : end - 1], strict=False
-            )
-        ]
-        for (first, last), (start, end) in zip(
-            pairwise(tokens.bounds.tolist()), pairwise(scores.bounds.tolist()), strict=True
-        )
-    ]

@@ -14,8 +14,9 @@ from tallygram.errors import TallygramError, check_choice
 from tallygram.files.paths import open_raw
 from tallygram.options import Tokenizing, only
 from tallygram.text.strings import Strings
-from tallygram.text.tokenizers import google, subwords
+from tallygram.text.tokenizers import subwords
 from tallygram.text.tokenizers.characters import scanner_classes
+from tallygram.text.tokenizers.google_spacer import google_spacer
 from tallygram.text.tokenizers.languages import RULES_OF, language_code
 from tallygram.text.tokenizers.normal_form import (
     clean_line,
@@ -221,9 +222,7 @@ class Tokenizer:
         if self.definition:
             return self.pieces.encode(sequences)
         if self.name == "google":
-            sequences = Strings.of(
-                google.spaced(text, self.language, self.rules) for text in sequences.tolist()
-            )
+            sequences = google_spacer(self.language, self.rules).spaced(sequences)
         return scan(sequences, self.scanner)
 
     def tokenize_each(self, texts: Strings) -> Tokens:
