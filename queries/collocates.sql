@@ -18,9 +18,8 @@
 -- $ignore_case boolean = false: match the word at the centre in any letter case
 -- needs: bigrams
 WITH neighbours AS (
-    SELECT w1 AS word, count AS left_count, 0 AS right_count
-    FROM word_pairs()
-    WHERE distance <= $left AND fits(w2, $word::VARCHAR, ignore_case := $ignore_case)
+    SELECT word, count AS left_count, 0 AS right_count
+    FROM words_before($word::VARCHAR, $left, $ignore_case)
     UNION ALL
     SELECT w2, 0, count
     FROM word_pairs()

@@ -13,12 +13,19 @@ WITH common AS (
     WHERE count >= ceil($min_per_million * words_in(NULL::INTEGER[]) / 1e6)::BIGINT
 ),
 frames AS (
-    SELECT DISTINCT gap, tokens[:gap - 1] AS before, tokens[gap + 1:] AS after FROM common
+    SELECT DISTINCT gap, tokens[:gap - 1] AS before, tokens[gap + 1:] AS after,
+        tokens[1] AS w1, tokens[-1] AS word
+    FROM common
 ),
--- No gap is at an end, so joining on the ends first spares most rows the rest.
+-- No gap is at an end, so joining on the ends first spares most rows, and most files, the rest.
+alike AS (
+    SELECT gap, before, after, [*COLUMNS('^w\d+$')] AS tokens, count
+    FROM (SELECT *, COLUMNS('^w' || $n || '$') AS word FROM query_table('ngrams' || $n))
+    JOIN frames USING (w1, word)
+),
 filled AS (
     SELECT gap, before, after, tokens[gap] AS filler, count
-    FROM matching(wildcards($n)) JOIN frames ON first_word = before[1] AND word = after[-1]
+    FROM alike
     WHERE CASE WHEN tokens[:gap - 1] = before AND tokens[gap + 1:] = after
         THEN NOT $words_only OR is_word(tokens[gap]) END
 )

@@ -26,9 +26,15 @@ counts AS (
         CASE WHEN here.count IS NULL THEN no_range() ELSE here.range END AS range,
         CASE WHEN there.count IS NULL THEN reference.no_range() ELSE there.range END
             AS reference_range
-    FROM ranges(wildcards($n), $target::INTEGER[], $words_only) AS here
-    FULL JOIN reference.ranges(wildcards($n), $against::INTEGER[], $words_only) AS there
-        USING (ngram)
+    -- Most n-grams are too rare, in the whole of the store that would have to use them more.
+    FROM ranges(
+        wildcards($n), $target::INTEGER[], $words_only,
+        fewest := if($direction = 'more' OR reference.is_main(), $min_count, 0)
+    ) AS here
+    FULL JOIN reference.ranges(
+        wildcards($n), $against::INTEGER[], $words_only,
+        fewest := if($direction = 'less' OR reference.is_main(), $min_count, 0)
+    ) AS there USING (ngram)
 )
 SELECT
     ngram,

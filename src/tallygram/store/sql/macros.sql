@@ -1,5 +1,6 @@
 -- What every catalogue starts with. The names in braces are filled in by database.py.
-SET parquet_metadata_cache = true;
+SET GLOBAL parquet_metadata_cache = true;
+SET GLOBAL dynamic_or_filter_threshold = 1000;  -- a join on so many words skips row groups
 SET GLOBAL late_materialization_max_rows = 0;  -- it would decode a row group twice
 CREATE SCHEMA padded;
 CREATE MACRO is_word(token) AS

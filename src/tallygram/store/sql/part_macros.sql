@@ -6,6 +6,7 @@ AS TABLE SELECT *, {part_columns}
 CREATE MACRO {schema}.words_in(chosen) AS nullif(CASE WHEN chosen IS NULL THEN {words:d} ELSE (
     SELECT sum(words)::BIGINT FROM {schema}.parts WHERE part IN (SELECT unnest(chosen))
 ) END, 0);
+CREATE MACRO {schema}.is_main() AS '{schema}' = 'main';
 CREATE MACRO {schema}.no_range() AS {no_range}::BIGINT;
 CREATE MACRO {schema}.described_parts() AS TABLE
     SELECT part, words, documents, " row" AS described FROM {schema}.parts AS " row"

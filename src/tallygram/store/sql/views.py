@@ -62,10 +62,28 @@ def catalogue(manifest: Manifest, schema: str, scan: Callable[[str], str]) -> It
     )
     if pairs:
         yield f"CREATE MACRO {schema}.word_pairs() AS TABLE {pairs}"
+        yield _words_before(manifest, schema)
     if manifest.years:
         yield from _year_totals(manifest, schema, scan)
     yield f"CREATE VIEW {schema}.parts AS {_parts(manifest, schema)}"
     yield from _macros(manifest, schema)
+
+
+def _words_before(manifest: Manifest, schema: str) -> str:
+    """A macro for the tokens up to `reach` before a word. The counts of markers are not exact.
+
+    No file can be skipped by its last column. But in whole counts some token comes before every
+    word, so an order's first two columns give two distances, and half of the tables suffice.
+    """
+    step = 2 if manifest.whole else 1
+    rows = " UNION ALL ".join(
+        f"""SELECT unnest([{", ".join(word_columns(order - 1)[:step])}]) AS word, count
+        FROM {schema}.ngrams{order}
+        WHERE reach >= {order - 1} AND (reach - {order - 1}) % {step} = 0
+            AND fits(w{order}, place, ignore_case := ignore_case)"""
+        for order in manifest.orders[manifest.orders[0] == 1 :]
+    )
+    return f"CREATE MACRO {schema}.words_before(place, reach, ignore_case) AS TABLE {rows}"
 
 
 def _year_totals(manifest: Manifest, schema: str, scan: Callable[[str], str]) -> Iterator[str]:
@@ -134,7 +152,7 @@ def _padded(source: str, order: int, longest: int) -> str:
     """Every order gets the same columns, so that one macro can filter any of them."""
     words = ", ".join(word_columns(order))
     padding = "".join(f", NULL::VARCHAR AS {name}" for name in word_columns(longest)[order:])
-    columns = f"{_ngram_columns(order)}, [{words}] AS tokens, *, w1 AS first_word"
+    columns = f"{_ngram_columns(order)}, [{words}] AS tokens, *"
     return f"SELECT {columns}{padding} FROM {source}"
 
 
