@@ -111,7 +111,7 @@ class Model:
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
-        return zip(*self._model.token_scores(_text(sentence), bos, eos), strict=True)
+        return self._model.token_rows(_text(sentence), bos, eos)
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._rows[:] = self._start._rows

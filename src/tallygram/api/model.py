@@ -29,7 +29,7 @@ from tallygram.model.query.contexts import context_tokens, scored_texts
 from tallygram.model.query.draws import Sampling
 from tallygram.model.query.evaluation import Evaluation
 from tallygram.model.query.line_scores import warn_if_unknown
-from tallygram.model.query.predictor import Predictor, TextScorer, TokenLists
+from tallygram.model.query.predictor import Predictor, TextScorer, TokenRows
 from tallygram.model.query.surprisal import Surprisal, surprisal_batches, surprisals
 from tallygram.model.smoothing.registry import described
 from tallygram.options import PathLike, Reading, RowReading, Writing
@@ -84,11 +84,18 @@ class Model:
 
     def token_scores(
         self, text: str, bos: bool = True, eos: bool = True, context: str = ""
-    ) -> TokenLists:
+    ) -> tuple[list[float], list[int], list[bool]]:
         """`full_scores` as three lists."""
+        rows = list(self.token_rows(text, bos, eos, context))
+        return [row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows]
+
+    def token_rows(
+        self, text: str, bos: bool = True, eos: bool = True, context: str = ""
+    ) -> TokenRows:
+        """`full_scores` as an iterator of plain tuples, which are quicker to make."""
         if context:
             _, scores = scored_texts(self.predictor, Strings.of([text]), bos, eos, context)
-            return scores.lists(bos and self.predictor.uses_bos)
+            return scores.rows(bos and self.predictor.uses_bos)
         try:
             encoded = self._encode(text)
         except (TypeError, AttributeError, UnicodeEncodeError) as error:
@@ -100,7 +107,7 @@ class Model:
         return self.predictor.text_scorer()
 
     @cached_property
-    def _score_tokens(self) -> TextScorer[TokenLists]:
+    def _score_tokens(self) -> TextScorer[TokenRows]:
         return self.predictor.token_scorer()
 
     def score_batch(
@@ -144,7 +151,7 @@ class Model:
         self, text: str, bos: bool = True, eos: bool = True, context: str = ""
     ) -> list[TokenScore]:
         """For each token and </s>: its log10, the length of the n-gram matched, and if unknown."""
-        rows = zip(*self.token_scores(text, bos, eos, context), strict=True)
+        rows = self.token_rows(text, bos, eos, context)
         return list(map(tuple.__new__, repeat(TokenScore), rows))  # skips a Python constructor
 
     def explain(
@@ -156,7 +163,7 @@ class Model:
         given = context_tokens(self.tokenizer, context)[-self.order :] if context else []
         history += [token if predictor.knows(token) else UNK for token in given]
         tokens, scores = scored_texts(predictor, Strings.of([text]), bos, eos, context)
-        rows = map(TokenScore, *scores.lists(bos and predictor.uses_bos))
+        rows = map(TokenScore._make, scores.rows(bos and predictor.uses_bos))
         for token, score in zip([*tokens.words.tolist(), EOS], rows, strict=False):
             paid = predictor.explain(history, score.matched)
             history = [*history[-self.order :], UNK if score.oov else token]

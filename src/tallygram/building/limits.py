@@ -62,8 +62,14 @@ def pruned(
             raise _too_small(f"--max-ngrams {limits.max_ngrams}", f"{words:,} n-grams")
         most = min(most, limits.max_ngrams - words)
 
+    # The last trial is usually the one that is wanted.
+    latest: dict[tuple[int, int], Draft] = {}
+
     def best(rows: int, more: int) -> Draft:
         """The best `rows`, and the bigrams among the next `more`."""
+        if (rows, more) in latest:
+            return latest[rows, more]
+        latest.clear()
         chosen = ranking.best(rows)
         if more:
             chosen[0] = ranking.best(rows + more)[0]
@@ -72,20 +78,21 @@ def pruned(
             header = draft.describe()
         if described(header["smoothing"]).has_arpa_form:
             levels = _without_empty_orders(levels)
-        return draft._replace(levels=levels, describe=header.copy)
+        latest[rows, more] = draft._replace(levels=levels, describe=header.copy)
+        return latest[rows, more]
 
     with progress_bar("Pruning", None, " trials", shown) as advance:
 
         @cache
-        def trial(rows: int, more: int = 0) -> int:
+        def trial(rows: int, more: int) -> int:
             size = size_of(best(rows, more))
             advance(1)
             return size
 
         rows, more, limit = most, 0, limits.max_size
         if limit is not None:
-            rows = _most_that_fit(trial, most, limit)
-            if rows < most and trial(rows) < _NEAR_ENOUGH * limit:
+            rows = _most_that_fit(lambda rows: trial(rows, 0), most, limit)
+            if rows < most and trial(rows, 0) < _NEAR_ENOUGH * limit:
                 # One row more would widen a whole order's records. Bigrams can use the room.
                 more = _most_that_fit(partial(trial, rows), most - rows, limit)
         result = best(rows, more)

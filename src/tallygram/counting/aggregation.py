@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import add
 from typing import Any
 
 from tallygram.arrays import spans
@@ -46,6 +47,7 @@ class Aggregated:
     cut_rows: int
     year_totals: list[list[int]]
     year_words: list[list[int]]
+    weights: dict[int, list[int]]
 
     @property
     def has_markers(self) -> bool:
@@ -99,8 +101,12 @@ def gathered(results: list[Written], output: Output) -> Aggregated:
         if n > 0
     ]
     year_words = [[year, by_year[WORDS, year]] for n, year, _, _ in year_totals if n == 1]
+    weights: dict[int, list[int]] = {}
+    for order, *line in (line for result in results for line in result["weights"]):
+        weights[order] = list(map(add, line, weights.get(order, repeat(0))))
+    by_table = dict(sorted(sums.items()))
     return Aggregated(
-        files, dict(sorted(sums.items())), dict(totals), markers, cut_rows, year_totals, year_words
+        files, by_table, dict(totals), markers, cut_rows, year_totals, year_words, weights
     )
 
 

@@ -31,7 +31,7 @@ from tallygram.store.commit import discard_generation
 
 _Result = TypeVar("_Result")
 # Of the tasks and their files. Work that another version left is not carried on.
-_VERSION = 5
+_VERSION = 6
 
 
 @dataclass(frozen=True)

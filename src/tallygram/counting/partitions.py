@@ -76,9 +76,10 @@ def write_range(
     rows = _read_range(runs, keys, output.orders[-1], output.prefix_sums)
     if output.scheme.parts and not rows.parts:
         rows = rows.in_parts(rows.counts, rows.counts)  # there are none
-    if rows.parts and output.scheme == DOCUMENTS:
-        rows.parts.documents[:] = 0  # not written, and slow to count where one was cut
-    if not is_one_run:
+    if not is_one_run and output.scheme == DOCUMENTS:
+        # Only a document that was cut is in two runs, so there is next to nothing to sum.
+        rows = rows.take(rows.sorting()).with_repeats_added()
+    elif not is_one_run:
         rows = sum_rows(rows, scratch)
     tables = _prefixes(rows, keys, output.orders) if output.prefix_sums else [rows]
     return write_tables(tables, number, output)

@@ -74,7 +74,7 @@ def _file_runs(source: _StoreFile, order: int) -> tuple[list[Run], list[Run]]:
 
 def _resorted(rows: Rows) -> Rows:
     """`sum_rows` on a large row group, beside the columns just read, would pass a small budget."""
-    return rows.take(np.lexsort(rows.keys[::-1])).summed(rows.packing.order)
+    return rows.take(rows.sorting()).summed(rows.packing.order)
 
 
 def _tails(words: Strings, ids: list[np.ndarray], counts: np.ndarray, order: int) -> Iterator[Rows]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from tallygram.arrays import I32, I64, Out, exact_sum
 from tallygram.counting.numbered_tables import write_numbered, write_words
 from tallygram.counting.scratch import ArrayFile, mapped_arrays
+from tallygram.counting.wholeness import weights_of
 from tallygram.kernels.jit import kernel
 from tallygram.store.parts import TAGGED, TOTALS, Scheme
 from tallygram.store.rows import Rows
@@ -41,6 +42,8 @@ class Output:
     # Whether they are written as Parquet, and the folder for any `NumberedTables`.
     is_spelled: bool = True
     ids_folder: str | None = None
+    # Whether to find the weights by which `wholeness.py` tells if the counts are whole.
+    is_weighed: bool = False
 
 
 class Written(TypedDict):
@@ -51,6 +54,8 @@ class Written(TypedDict):
     cut_rows: int
     # Lines of (order, year, count).
     year_totals: list[list[int]]
+    # Lines of an order and its weights.
+    weights: list[list[int]]
 
 
 def write_tables(
@@ -60,7 +65,9 @@ def write_tables(
 
     With `shares_words`, every range has the same list of words.
     """
-    written = Written(files=[], sums={}, totals={}, markers=[], cut_rows=0, year_totals=[])
+    written = Written(
+        files=[], sums={}, totals={}, markers=[], cut_rows=0, year_totals=[], weights=[]
+    )
     scheme, ids_folder, owner = output.scheme, output.ids_folder, 0 if shares_words else number
     words_path = f"words-{output.orders[0]}-{owner}-{output.generation}"
 
@@ -95,6 +102,8 @@ def write_tables(
             ngrams = ngrams.where(is_kept)
         if scheme != TAGGED:
             write("ngrams", ngrams, count=as_arrow(ngrams.counts))
+            if output.is_weighed:
+                written["weights"].append([order, *weights_of(ngrams, bos, eos)])
         if rows.parts and scheme.key and output.is_spelled:
             columns = {scheme.key: as_arrow(rows.parts.numbers), "count": as_arrow(rows.counts)}
             if scheme.documents:

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallygram.arrays import I64
+from tallygram.arrays import I32, I64, U8
+from tallygram.kernels.jit import allocating_kernel, inlined
 from tallygram.store.finder import Continuations, Finder
 from tallygram.store.tables import are_words
 from tallygram.text.patterns import is_token
 
 # An n-gram, its count, and its count per million words if the store knows how many there were.
 LookupRow = tuple[str, int, float | None]
+_BETWEEN = 0xFF  # which UTF-8 never uses
 
 
 def can_find(finder: Finder, tokens: Sequence[str | None]) -> bool:
@@ -35,12 +37,15 @@ def found_rows(
                 found.words.take(found.ids), finder.tables.manifest.tokenizer.non_words
             )
             found = Continuations(found.words, found.ids[is_word], found.counts[is_word])
-        best = _best(found.counts, top, with_ties=bool(suffix))
+        most = top or len(found.ids)
+        text, kept = _best(
+            found.words.data, found.words.offsets, found.ids, found.counts, most, bool(suffix)
+        )
+        before, after = " ".join([*prefix, ""]), " ".join(["", *suffix])
+        filled = text.tobytes().split(bytes([_BETWEEN]))
         pairs = [
-            (" ".join([*prefix, found.words[word], *suffix]), count)
-            for word, count in zip(
-                found.ids[best].tolist(), found.counts[best].tolist(), strict=True
-            )
+            (f"{before}{word.decode(errors='replace')}{after}", count)
+            for word, count in zip(filled, kept.tolist(), strict=False)
         ]
         finder.check_unchanged()
         pairs = sorted(pairs, key=lambda pair: (-pair[1], pair[0]))[:top]
@@ -48,10 +53,45 @@ def found_rows(
     return [(ngram, count, 1e6 * count / total if total else None) for ngram, count in pairs]
 
 
-def _best(counts: I64, top: int | None, with_ties: bool) -> I64:
-    """Of equal counts the first win, unless words follow, which may change their order."""
-    if top is None or top >= len(counts):
-        return np.arange(len(counts))
-    least = np.partition(counts, -top)[-top]
-    above, tied = np.flatnonzero(counts > least), np.flatnonzero(counts == least)
-    return np.concatenate([above, tied if with_ties else tied[: top - len(above)]])
+@allocating_kernel
+def _best(
+    data: U8, offsets: I64, ids: I32, counts: I64, top: int, with_ties: bool
+) -> tuple[U8, I64]:
+    """Of the words `ids` of (data, offsets), the `top` commonest, each with _BETWEEN after it; and
+    their counts. Of equal counts the first win, unless words follow, which may change their order.
+    """
+    # The count of the last to be kept is found a bit at a time.
+    least, largest, bit = 0, 0, 1
+    for count in counts:
+        largest = max(largest, count)
+    while bit <= largest >> 1:
+        bit <<= 1
+    while bit and top < len(counts):
+        least += bit * (_count_from(counts, least + bit) >= top)
+        bit >>= 1
+    ties = len(counts) if with_ties else top - _count_from(counts, least + 1)
+    # A row for each that is kept: its count, and where its word starts and ends.
+    kept, size, room = np.empty((3, min(len(counts), top + ties)), np.int64), 0, 0
+    for place in range(len(counts)):
+        if counts[place] > least or (counts[place] == least and ties > 0):
+            ties -= counts[place] == least
+            end = min(max(offsets[ids[place] + 1], 0), len(data))
+            start = min(max(offsets[ids[place]], 0), end)
+            kept[0, size], kept[1, size], kept[2, size] = counts[place], start, end
+            size, room = size + 1, room + end - start + 1
+    text, written = np.empty(room, np.uint8), 0
+    for row in range(size):
+        for position in range(kept[1, row], kept[2, row]):
+            text[written] = data[position]
+            written += 1
+        text[written] = _BETWEEN
+        written += 1
+    return text, kept[0, :size]
+
+
+@inlined
+def _count_from(counts: I64, least: int) -> int:
+    found = 0
+    for place in range(len(counts)):
+        found += counts[place] >= least
+    return found

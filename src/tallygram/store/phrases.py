@@ -23,6 +23,7 @@ from tallygram.text.tokenizers.scanner import scan
 from tallygram.text.tokenizers.tokenizer import unescaped
 
 Phrase = str | Sequence[str]
+_LISTS = list, tuple
 # What Google's rules may cut elsewhere than at the spaces. It is valid RE2 too.
 _MAY_BE_CUT = r"[^ -~]|[*_\\]|[^ ][^A-Za-z0-9 ]|[^A-Za-z0-9 ][^ ]|(?i:cannot)"
 _may_be_cut = re.compile(_MAY_BE_CUT).search
@@ -32,6 +33,7 @@ class PhraseCounter:
     def __init__(self, finder: Finder) -> None:
         self._finder, self._manifest = finder, finder.tables.manifest
         self._tokenizer = tokenizer = self._manifest.tokenizer
+        self._orders = self._manifest.orders
         self._is_google = tokenizer.name == "google"
         self._marks = [r"\*", r"\|"]
         if self._is_google:
@@ -44,7 +46,10 @@ class PhraseCounter:
 
     def count(self, ngram: Phrase) -> int:
         tokenizer, count = self._tokenizer, NO_ORDER
-        if isinstance(ngram, str) and not tokenizer.definition and not self._is_marked(ngram):
+        if isinstance(ngram, _LISTS):
+            if len(ngram) in self._orders:
+                count, text = self._finder.count(ngram), ""
+        elif isinstance(ngram, str) and not tokenizer.definition and not self._is_marked(ngram):
             if not self._is_google:
                 text = tokenizer.normalise(ngram)
             else:

@@ -109,7 +109,7 @@ class Rows:
         keys = np.zeros((packing.keys, len(counts)), np.int64)
         for position, column in enumerate(ids):
             key, shift = packing.place(position)
-            keys[key] |= column.astype(np.int64) << shift
+            _put_words(np.ascontiguousarray(column, np.int32), keys[key], shift)
         return cls(words, packing, keys, counts)
 
     @classmethod
@@ -158,6 +158,30 @@ class Rows:
     def where(self, wanted: np.ndarray) -> "Rows":
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
+    def sorting(self) -> I64:
+        """The row numbers in the order of the n-grams, and then of any parts."""
+        packing, index_bits = self.packing, len(self).bit_length()
+        fields = [
+            (self.keys[key], shift, packing.bits)
+            for key, shift in map(packing.place, range(packing.order))
+        ]
+        if self.parts:
+            numbers = self.parts.numbers.astype(np.int64)
+            fields.append((numbers, 0, int(numbers.max(initial=0)).bit_length()))
+        # From the last field back, as many at a time as fit above the row's place so far. Sorting
+        # plain numbers is several times quicker than any indirect sort.
+        order = np.arange(len(self))
+        while fields:
+            digits, used = np.arange(len(self)), index_bits
+            while fields and used + fields[-1][2] <= _KEY_BITS:
+                line, shift, bits = fields.pop()
+                _add_field(line, shift, (1 << bits) - 1, order, digits, used)
+                used += bits
+            digits.sort()
+            digits &= (1 << index_bits) - 1
+            order = order.take(digits)
+        return order
+
     def ngram_numbers(self) -> I64:
         """For each of these sorted rows, how many other n-grams come before it."""
         is_new = np.zeros(len(self), bool)
@@ -171,6 +195,19 @@ class Rows:
         for line in reversed(lines):
             rises = (line[1:] > line[:-1]) | (rises & (line[1:] == line[:-1]))
         return bool(rises.all())
+
+    def with_repeats_added(self) -> "Rows":
+        """These sorted rows, with one for each n-gram and part. It keeps the first's documents."""
+        assert self.parts is not None
+        is_new = np.ones(len(self), bool)
+        is_new[1:] = self.parts.numbers[1:] != self.parts.numbers[:-1]
+        for line in self.keys:
+            is_new[1:] |= line[1:] != line[:-1]
+        if is_new.all():
+            return self
+        firsts = np.flatnonzero(is_new)
+        totals = np.append(0, self.counts.cumsum())
+        return replace(self.take(firsts), counts=np.diff(totals[firsts], append=totals[-1]))
 
     def _used_words(self) -> I64:
         used = np.zeros(self.packing.mask + 1, np.uint8)
@@ -219,12 +256,26 @@ def _mark_used(keys: I64, shift: int, mask: int, used: Out[U8]) -> None:
 
 
 @kernel
+def _put_words(ids: I32, keys: Out[I64], shift: int) -> None:
+    """Put each row's word at this shift of its key."""
+    for row in range(len(ids)):
+        keys[row] |= np.int64(ids[row]) << shift
+
+
+@kernel
 def _move_words(
     old: I64, old_shift: int, mask: int, new_ids: I32, keys: Out[I64], shift: int
 ) -> None:
     """Copy one word of each row from the keys `old` to `keys`, with id i as `new_ids[i]`."""
     for row in range(len(old)):
         keys[row] |= np.int64(new_ids[unsigned((old[row] >> old_shift) & mask)]) << shift
+
+
+@kernel
+def _add_field(line: I64, shift: int, mask: int, rows: I64, digits: Out[I64], place: int) -> None:
+    """Put these bits of each of the `rows` of `line` at this place in `digits`."""
+    for index in range(len(rows)):
+        digits[index] |= ((line[unsigned(rows[index])] >> shift) & mask) << place
 
 
 @kernel

@@ -23,6 +23,8 @@ Pattern = list[str | None]
 # A letter of Roman inscriptions. It stands in for a star while the tokenizer finds the word's ends.
 _GAP = "\ua7f7"
 _STAR, _BAR = re.compile(r"(?<!\\)\*"), re.compile(r"(?<!\\)\|")
+_STAR_ALONE = re.compile(r"(?<![^ \t])\*(?![^ \t])")
+_PIECE_WITH_SIGNS = re.compile(r"(?<![^ \t\r\n])[^ \t\r\n*|]*+[*|][^ \t\r\n]*")
 _LONGEST_LEMMA = 8  # words
 _LAST_CHARACTER = "\U0010ffff"
 
@@ -94,7 +96,7 @@ def read_pattern(
         raise TallygramError(f"expected a pattern as text, not {type(text).__name__}")
     pattern: Pattern = []
     done = 0
-    for piece in re.finditer(r"[^ \t\r\n]+", text):
+    for piece in _PIECE_WITH_SIGNS.finditer(text):
         if options := _options(piece[0], tokenizer):
             # A subword holds the space before it.
             space = " " if tokenizer.definition and text[: piece.start()].endswith(" ") else ""
@@ -151,9 +153,9 @@ def _is_letter(character: str) -> bool:
 
 
 def _plain(text: str, tokenizer: Tokenizer) -> Pattern:
-    star = r"(?<![^ \t])\*(?![^ \t])" if tokenizer.is_literal else _STAR.pattern
+    star = _STAR_ALONE if tokenizer.is_literal else _STAR
     pattern: Pattern = []
-    for piece in re.split(f" ?{star}" if tokenizer.definition else star, text):
+    for piece in re.split(f" ?{star.pattern}", text) if tokenizer.definition else star.split(text):
         pattern += [*tokenizer.phrase(unescaped(piece)), WILDCARD]
     return pattern[:-1]
 

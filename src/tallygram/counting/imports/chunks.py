@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from tallygram.arrays import I64, exact_sum, offsets_of
+from tallygram.arrays import I64, exact_sum, offsets_of, ranges_of
 from tallygram.counting.chunks import Chunk
 from tallygram.counting.imports.selection import DROPPED, TAGGED, Selection, left_out
 from tallygram.counting.runs import PART_BYTES, ROW_BYTES, Run, write_run
@@ -124,7 +124,10 @@ class _Collector:
         for order in range(int(lengths.min()), int(lengths.max()) + 1):
             lines = np.flatnonzero(lengths == order)
             firsts, kinds = starts.take(lines), np.zeros(len(lines), np.uint8)
-            columns = [tokens[position:].take(firsts) for position in range(order)]
+            if len(lines) == len(lengths):  # as in most files
+                columns = list(tokens.reshape(-1, order).T)
+            else:
+                columns = [tokens[position:].take(firsts) for position in range(order)]
             for column in columns if selected.kinds.any() else ():
                 kinds |= selected.kinds.take(column)
             rows = Rows.of_ids(words, order, [*map(new_ids.take, columns)], counts.take(lines))
@@ -167,10 +170,9 @@ def _joined(many: list[Entries]) -> Entries:
 
 def _by_year(rows: Rows, lines: I64, entries: Entries) -> Rows:
     """A row for each year of these lines. They are sorted first, while they are still few."""
-    order = np.lexsort(rows.keys[::-1])
+    order = rows.sorting()
     starts, ends = entries.offsets[lines[order]], entries.offsets[lines[order] + 1]
-    places = offsets_of(ends - starts)
-    chosen = np.arange(places[-1]) + (starts - places[:-1]).repeat(ends - starts)
+    chosen = ranges_of(starts, ends - starts)
     keys = rows.keys.take(order, axis=1).repeat(ends - starts, axis=1)
     dated = Rows(rows.words, rows.packing, keys, entries.counts.take(chosen))
     return dated.in_parts(entries.years.take(chosen), entries.volumes.take(chosen))

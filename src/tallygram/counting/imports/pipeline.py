@@ -9,10 +9,10 @@ from typing import Any
 from tallygram.counting.aggregation import Aggregated, aggregate
 from tallygram.counting.imports.agreement import disagreement
 from tallygram.counting.imports.chunks import Imported, Importing, import_chunk
-from tallygram.counting.imports.wholeness import is_whole
 from tallygram.counting.jobs import Job, Task, digest
 from tallygram.counting.pipeline import Survey
 from tallygram.counting.store_runs import table_runs
+from tallygram.counting.wholeness import weights_agree
 from tallygram.errors import TallygramError, warn
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.parquet_search import NgramFinder
@@ -54,7 +54,7 @@ class ImportJob:
         )
         runs = [run for chunk in chunks for run in chunk["runs"]]
         runs += table_runs(job, self.stores, scheme, orders[-1])
-        tables = aggregate(job, runs, output)
+        tables = aggregate(job, runs, replace(output, is_weighed=self.min_count == 1))
         files, sums = tables.files, tables.sums
         if self.importing.selection.keep_tags:
             runs = [run for chunk in chunks for run in chunk["tagged_runs"]]
@@ -67,7 +67,7 @@ class ImportJob:
         }
         totals, year_totals = _totals(tables, google), google["totals"] if google else []
         is_complete = self.min_count == 1 and totals.tokens == sums.get("ngrams1")
-        whole = is_complete and is_whole(job, tables, orders)
+        whole = is_complete and _is_whole(tables, orders)
         years = [year for chunk in chunks for year in chunk["years"]]
         years += [year for manifest in old for year in manifest.years or ()]
         sources = self.survey.described(self.stores) | {"markers": tables.markers}
@@ -105,6 +105,15 @@ class ImportJob:
         for number, chunk in enumerate(self.survey.chunks(job, self.importing.reader)):
             call = partial(import_chunk, chunk, self.importing, f"chunk-{number}", job.scratch)
             yield Task(f"chunk-{number}", call, chunk.stored_bytes)
+
+
+def _is_whole(tables: Aggregated, orders: list[int]) -> bool:
+    if not tables.has_markers or orders != list(range(1, len(orders) + 1)):
+        return False
+    sums = [tables.sums[f"ngrams{order}"] for order in orders]
+    if len(sums) > 1 and sums[0] - sums[1] != tables.totals["sentences"]:
+        return False
+    return weights_agree(tables.weights)
 
 
 def _totals(tables: Aggregated, google: dict[str, Any] | None) -> Totals:

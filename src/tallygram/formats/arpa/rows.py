@@ -7,6 +7,7 @@ import numpy as np
 
 from tallygram.arrays import F32, I64, U8, Out
 from tallygram.errors import TallygramError
+from tallygram.formats.digits import number_of
 from tallygram.kernels.intrinsics import (
     LANES,
     as_array,
@@ -103,12 +104,7 @@ def _digits(text: U8, position: int, value: float) -> tuple[float, int]:
         eight = load64(text, position) ^ 0x30 * _EACH_BYTE
         is_other = (((eight & 0x7F * _EACH_BYTE) + 0x76 * _EACH_BYTE) | eight) >> 7 & _EACH_BYTE
         count = trailing_zeros(is_other) >> 3
-        # Up to eight digits at once: pairs are combined, then fours, then all.
-        number = (eight << (32 - 4 * count)) << (32 - 4 * count)
-        number = (number * 10 + (number >> 8)) & 0x00FF00FF00FF00FF
-        number = (number * 100 + (number >> 16)) & 0x0000FFFF0000FFFF
-        number = (number * 10000 + (number >> 32)) & 0xFFFFFFFF
-        value, position = value * _POWERS[count] + number, position + count
+        value, position = value * _POWERS[count] + number_of(eight, count), position + count
         if count < 8:
             return value, position
 

@@ -14,7 +14,16 @@ import numpy as np
 
 from tallygram.arrays import I32, I64, U8, Out
 from tallygram.errors import TallygramError
-from tallygram.kernels.intrinsics import unsigned
+from tallygram.formats.digits import number_of
+from tallygram.kernels.intrinsics import (
+    LANES,
+    copy_lanes,
+    equal_lanes,
+    load64,
+    lower_lanes,
+    trailing_zeros,
+    unsigned,
+)
 from tallygram.kernels.jit import inlined, kernel
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.inputs.passages import Passage
@@ -99,6 +108,27 @@ def _number(text: U8, position: int, separator: int) -> tuple[int, int]:
 
 
 @inlined
+def _digits(text: U8, start: int, end: int) -> int:
+    return number_of(load64(text, start), end - start)
+
+
+@inlined
+def _short_entry(text: U8, tab: int) -> tuple[int, int, int]:
+    """Where the numbers of a TAB year,count,volumes end, if none has more than eight digits.
+
+    Otherwise the last is 0. A loop over the digits would be mispredicted at each number's end.
+    """
+    others = ~(lower_lanes(text, tab + 1, _ZERO + 10) ^ lower_lanes(text, tab + 1, _ZERO))
+    rest = others & (others - 1)
+    one, two = trailing_zeros(others), trailing_zeros(rest)
+    three = trailing_zeros(rest & (rest - 1))
+    commas = equal_lanes(text, tab + 1, _COMMA)
+    are_short = ((one - 1) | (two - one - 2) | (three - two - 2)) >> 3 == 0
+    fits = (commas >> one) & (commas >> two) & int(are_short & (text[unsigned(tab)] == _TAB))
+    return tab + 1 + one, tab + 1 + two, (tab + 1 + three) * fits
+
+
+@inlined
 def _scaled(text: U8, position: int, count: int) -> tuple[int, int]:
     """`count` with the decimals and exponent at `position`, as in 12.0 or 1.5e+07, and their end.
 
@@ -152,9 +182,17 @@ def _parse(
     rows = entries = position = offsets[0] = bounds[0] = 0
     while position < len(text):
         start, written = position, offsets[rows]
-        if _skip_blanks(text, position) == len(text) or text[_skip_blanks(text, position)] == _LF:
-            position = _skip_blanks(text, position) + 1
+        first = _skip_blanks(text, position)
+        if first == len(text) or text[unsigned(first)] == _LF:
+            position = first + 1
             continue
+        while position + LANES <= len(text):  # which `data` has room for, as it lags behind
+            ends = equal_lanes(text, position, _TAB) | equal_lanes(text, position, _LF)
+            copy_lanes(text, position, data, written)
+            step = trailing_zeros(ends | 1 << LANES)
+            position, written = position + step, written + step
+            if ends:
+                break
         while position < len(text) and text[position] != _TAB and text[position] != _LF:
             data[unsigned(written)] = text[unsigned(position)]
             position += 1
@@ -171,7 +209,13 @@ def _parse(
         if position == start:
             return rows, start
         while True:
-            if shape == PLAIN:
+            one, two, three = 0, 0, 0
+            if shape == V3 and position + 2 * LANES <= len(text):
+                one, two, three = _short_entry(text, position)
+            if three:
+                year, count = _digits(text, position + 1, one), _digits(text, one + 1, two)
+                volume, position = _digits(text, two + 1, three), three
+            elif shape == PLAIN:
                 year = volume = 0
                 count, position = _number(text, position, separator)
                 if position < len(text) and text[position] > _SPACE:

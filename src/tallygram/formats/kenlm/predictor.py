@@ -64,7 +64,7 @@ class BinaryModel(MappedModel):
 
         return score
 
-    def _token_arrays(self) -> TextScorer[tuple[np.ndarray, ...]]:
+    def _token_records(self) -> TextScorer[I64]:
         return self._bound(score_tokens)
 
     def _bound(self, kernel: Any) -> TextScorer[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tallygram.arrays import F32, I32, I64, U8, Matrix, Out
 from tallygram.formats.kenlm.hashes import extended, home_of, word_hash
-from tallygram.formats.kenlm.layout import DEAD_END, SIGN
+from tallygram.formats.kenlm.layout import DEAD_END, SIGN, UNK_ID
 from tallygram.formats.kenlm.records import (
     as_float,
     bucket_at,
@@ -23,6 +23,7 @@ from tallygram.formats.kenlm.steps import step
 from tallygram.kernels.intrinsics import on_stack, prefetch, unsigned
 from tallygram.kernels.jit import allocating_kernel, inlined, kernel
 from tallygram.model.query.decoder_step import TOO_LONG
+from tallygram.model.query.single_text import records_of, total_of
 from tallygram.store.rows import MAX_ORDER
 from tallygram.text.markers import STOP
 from tallygram.text.tokenizers.scanner import Scanner, scan_bytes
@@ -132,20 +133,17 @@ class TextBinary(NamedTuple):
 
 
 @allocating_kernel
-def score_tokens(model: TextBinary, text: bytes, bos: bool, eos: bool) -> tuple[np.ndarray, ...]:
-    """One text in a single call. Gives the log10, matched length and id of each scored token."""
+def score_tokens(model: TextBinary, text: bytes, bos: bool, eos: bool) -> I64:
+    """One text in a single call. Gives a record for each scored token."""
     tokens, offsets = scan_bytes(text, model.scanner)
     ids, log10 = np.empty(len(offsets) + 1, np.int32), np.empty(len(offsets) + 1, np.float32)
     find_words(model.data, model.sections, tokens, offsets, ids[1:-1])
     ids[0], ids[-1], end = model.bos if bos else STOP, model.eos, len(offsets) + eos
     score_ids(model.data, model.sections, ids[:end], log10, tokens)
-    return log10[1:end], tokens[1:end], ids[1:end]
+    return records_of(log10, tokens, ids[:end], UNK_ID)
 
 
 @allocating_kernel
 def score_text(model: TextBinary, text: bytes, bos: bool, eos: bool) -> float:
     """The sum of `score_tokens`."""
-    total = 0.0
-    for log10 in score_tokens(model, text, bos, eos)[0]:
-        total += log10
-    return total
+    return total_of(score_tokens(model, text, bos, eos))

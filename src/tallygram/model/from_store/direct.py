@@ -15,7 +15,7 @@ from tallygram.model.query.predictor import (
     Prediction,
     Predictor,
     TextScorer,
-    TokenLists,
+    TokenRows,
     TokenScores,
 )
 from tallygram.model.smoothing.registry import Options, checked_options, chosen
@@ -133,12 +133,12 @@ class DirectModel(Predictor):
     def _across_swaps(self, call: Callable[[_Counts], Any]) -> Any:
         return self._store.on_latest(lambda _: call(self._fresh()))
 
-    def token_scorer(self) -> TextScorer[TokenLists]:
+    def token_scorer(self) -> TextScorer[TokenRows]:
         as_batch, tokenizer = super().token_scorer(), self.tokenizer
         if tokenizer.definition:
             return as_batch
 
-        def score(text: bytes, bos: bool, eos: bool) -> TokenLists:
+        def score(text: bytes, bos: bool, eos: bool) -> TokenRows:
             store, spaced = self._fresh(), text
             if not tokenizer.is_scanned:
                 spaced = google.spaced(text.decode(), tokenizer.language, tokenizer.rules).encode()
@@ -148,7 +148,7 @@ class DirectModel(Predictor):
                 )
             except TallygramError:  # perhaps the store was replaced meanwhile
                 return as_batch(text, bos, eos)
-            return log10.tolist(), matched.tolist(), unknown.tolist()
+            return zip(log10.tolist(), matched.tolist(), unknown.tolist(), strict=True)
 
         return score
 

@@ -11,13 +11,13 @@ from tallygram.files.paths import display_name
 from tallygram.model.from_store.count_codes import PreparedTrie
 from tallygram.model.from_store.prepared_file import PreparedFile
 from tallygram.model.from_store.walks import count_ngrams, count_text, fill_gap, score_in_trie
-from tallygram.model.query.single_text import TextModel, ids_of_text
+from tallygram.model.query.single_text import TextModel, ids_of_lines, ids_of_text
 from tallygram.store.finder import NO_ORDER, Continuations, Finder, Scores
 from tallygram.store.longest_matches import DirectScoring
 from tallygram.store.parquet_search import NgramFinder
 from tallygram.store.tables import Tables
 from tallygram.text.markers import NO_MARKER, marked
-from tallygram.text.strings import Strings
+from tallygram.text.strings import Strings, not_text
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.vocabulary import MISSING
 
@@ -74,8 +74,13 @@ class PreparedFinder(Finder):
         count_ngrams(self.trie, self.file.vocabulary.find(tokens), starts, ends, counts)
         return counts
 
+    def count(self, tokens: Sequence[str]) -> int:
+        count, order = count_text.unchecked(_as_lines(tokens), True, self._reader, self.trie)
+        self.mapped.check_unchanged()
+        return count if order == len(tokens) else super().count(tokens)
+
     def text_count(self, text: bytes) -> int:
-        count, order = count_text.unchecked(text, self._reader, self.trie)
+        count, order = count_text.unchecked(text, False, self._reader, self.trie)
         self.mapped.check_unchanged()
         return count if order in self._orders else NO_ORDER
 
@@ -90,11 +95,20 @@ class PreparedFinder(Finder):
 
     def continuations(self, prefix: Sequence[str], suffix: Sequence[str] = ()) -> Continuations:
         vocabulary = self.file.vocabulary
-        ids = vocabulary.find(Strings.of([*prefix, *suffix]))
+        ids = ids_of_lines.unchecked(self._reader, _as_lines(tokens := [*prefix, *suffix]))
+        if len(ids) != len(tokens):  # one holds a line break
+            ids = vocabulary.find(Strings.of(tokens))
         assert len(ids) < self._orders[-1]
         found = fill_gap.unchecked(self.trie, ids, len(prefix))
         self.mapped.check_unchanged()
         return Continuations(vocabulary.words, *found)
+
+
+def _as_lines(tokens: Sequence[str]) -> bytes:
+    try:
+        return "\n".join([*tokens, ""]).encode()
+    except (TypeError, UnicodeEncodeError) as error:
+        raise not_text(error) from None
 
 
 def finder_of(tables: Tables) -> Finder:

@@ -25,7 +25,13 @@ from tallygram.model.query.prediction import (
 )
 from tallygram.model.query.predictor import Gap, Neighbours, TextScorer
 from tallygram.model.query.scorer import score_into
-from tallygram.model.query.single_text import SHORT_TEXT, TextModel, score_short_text, score_tokens
+from tallygram.model.query.single_text import (
+    SHORT_TEXT,
+    TextModel,
+    score_short_text,
+    score_tokens,
+    total_of,
+)
 from tallygram.text.strings import Strings
 
 _DRAWS_PER_CALL = 4096
@@ -98,13 +104,13 @@ class CompiledModel(MappedModel):
                 if total == total and perf_counter() - patience < mapped.next_look:
                     return total
             else:
-                total = float(score_tokens.unchecked(model, text, bos, eos)[0].sum(dtype=float))
+                total = total_of.unchecked(score_tokens.unchecked(model, text, bos, eos))
             mapped.check_unchanged(at_once=total != total)
             return total
 
         return score
 
-    def _token_arrays(self) -> TextScorer[tuple[np.ndarray, ...]]:
+    def _token_records(self) -> TextScorer[I64]:
         return partial(score_tokens.unchecked, self._text_model())
 
     def _text_model(self) -> TextModel:

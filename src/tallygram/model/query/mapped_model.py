@@ -14,9 +14,10 @@ from tallygram.model.query.predictor import (
     Prediction,
     Predictor,
     TextScorer,
-    TokenLists,
+    TokenRows,
     TokenScores,
 )
+from tallygram.model.query.single_text import RECORD
 from tallygram.text.markers import NO_MARKER, STOP, marked
 from tallygram.text.strings import Strings
 from tallygram.text.tokenizers.scanner import Tokens
@@ -61,8 +62,8 @@ class MappedModel(Predictor):
     def _score_ids(self, ids: I32, log10: F32, matched: U8) -> None: ...
 
     @abstractmethod
-    def _token_arrays(self) -> TextScorer[tuple[np.ndarray, ...]]:
-        """Gives the log10, matched length and id of each token that the scanner finds."""
+    def _token_records(self) -> TextScorer[I64]:
+        """Gives `single_text.records_of` the tokens that the scanner finds."""
 
     @reads_map
     def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
@@ -77,16 +78,16 @@ class MappedModel(Predictor):
             log10[bounds[:-1]] = unknown[bounds[:-1]] = 0
         return TokenScores(log10, matched, unknown, bounds)
 
-    def token_scorer(self) -> TextScorer[TokenLists]:
+    def token_scorer(self) -> TextScorer[TokenRows]:
         if not self.tokenizer.is_scanned:
             return super().token_scorer()
-        arrays, is_unknown = self._token_arrays(), self.unk.__eq__
-        check_unchanged = self.mapped.check_unchanged
+        records, check_unchanged = self._token_records(), self.mapped.check_unchanged
+        unpacked = RECORD.iter_unpack
 
-        def score(text: bytes, bos: bool, eos: bool) -> TokenLists:
-            log10, matched, ids = arrays(text, bos, eos)
+        def score(text: bytes, bos: bool, eos: bool) -> TokenRows:
+            found = records(text, bos, eos)
             check_unchanged()
-            return log10.tolist(), matched.tolist(), list(map(is_unknown, ids.tolist()))
+            return unpacked(found.data)
 
         return score
 

@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ _Result = TypeVar("_Result")
 # Takes one normalised text, `bos` and `eos`.
 TextScorer = Callable[[bytes, bool, bool], _Result]
 # For each scored token: its log10, the length matched, and whether it is unknown.
-TokenLists = tuple[list[float], list[int], list[bool]]
+TokenRows = Iterator[tuple[float, int, bool]]
 
 
 class TokenScores(NamedTuple):
@@ -33,10 +33,9 @@ class TokenScores(NamedTuple):
     unknown: np.ndarray
     bounds: I64
 
-    def lists(self, has_bos: bool) -> TokenLists:
+    def rows(self, has_bos: bool) -> TokenRows:
         """Of one sequence."""
-        log10, matched, unknown = (values[int(has_bos) : -1].tolist() for values in self[:3])
-        return log10, matched, unknown
+        return zip(*(values[int(has_bos) : -1].tolist() for values in self[:3]), strict=True)
 
 
 class Prediction(NamedTuple):
@@ -134,13 +133,13 @@ class Predictor(ABC):
 
     def text_scorer(self) -> TextScorer[float]:
         """Gives one text's total. A model may have a quicker way than as a batch of one."""
-        token_scores = self.token_scorer()
-        return lambda text, bos, eos: math.fsum(token_scores(text, bos, eos)[0])
+        token_rows = self.token_scorer()
+        return lambda text, bos, eos: math.fsum([row[0] for row in token_rows(text, bos, eos)])
 
-    def token_scorer(self) -> TextScorer[TokenLists]:
-        def score(text: bytes, bos: bool, eos: bool) -> TokenLists:
+    def token_scorer(self) -> TextScorer[TokenRows]:
+        def score(text: bytes, bos: bool, eos: bool) -> TokenRows:
             scores = self.score(self.tokenizer.scan(Strings.of_bytes([text])), bos, eos)
-            return scores.lists(bos and self.uses_bos)
+            return scores.rows(bos and self.uses_bos)
 
         return score
 

@@ -1,10 +1,11 @@
 """Scores one text in a single call of the batch's kernels, as a call costs more than a text."""
 
+import struct
 from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.arrays import I32, I64, U8
+from tallygram.arrays import F32, I32, I64, U8
 from tallygram.kernels.intrinsics import LANES, as_array, load64, on_stack
 from tallygram.kernels.jit import allocating_kernel, inlined, kernel
 from tallygram.model.file.container import MARK_POSITION, ModelFile
@@ -14,8 +15,11 @@ from tallygram.text.markers import NO_MARKER
 from tallygram.text.tokenizers.scanner import MOST_GROWTH, Scanner, scan_bytes, scan_one
 from tallygram.text.vocabulary import find_into
 
+# A token's log10, the length matched, and whether it is unknown.
+RECORD = struct.Struct("<fB?xx")
 # A text of up to this many bytes is worked on in the stack, which costs no allocation.
 SHORT_TEXT = 2000
+_LF = ord("\n")
 _PLACES = SHORT_TEXT + 2
 _PADDED = SHORT_TEXT + 2 * LANES
 _TOKEN_BYTES = MOST_GROWTH * SHORT_TEXT + LANES
@@ -58,12 +62,46 @@ def ids_of_text(model: TextModel, text: bytes, bos: bool, eos: bool) -> np.ndarr
 
 
 @allocating_kernel
-def score_tokens(model: TextModel, text: bytes, bos: bool, eos: bool) -> tuple[np.ndarray, ...]:
-    """The log10, matched length and id of each scored token."""
+def ids_of_lines(model: TextModel, text: bytes) -> np.ndarray:
+    """The id of each token, where each ends with a line break."""
+    tokens, offsets = np.empty(len(text) + LANES, np.uint8), np.zeros(len(text) + 1, np.int64)
+    count = size = 0
+    for place in range(len(text)):
+        tokens[size] = text[place]
+        size, count = size + (text[place] != _LF), count + (text[place] == _LF)
+        offsets[count] = size if text[place] == _LF else offsets[count]
+    ids = np.empty(count + 2, np.int32)
+    return ids[1 : _identify(model, tokens, offsets[: count + 1], False, False, ids)]
+
+
+@allocating_kernel
+def records_of(log10: F32, matched: U8, ids: I32, unk: int) -> I64:
+    """A RECORD for each of `ids` but the first. One array is far quicker to hand to Python."""
+    records = np.empty(len(ids) - 1, np.int64)
+    for place in range(1, len(ids)):
+        bits = np.int64(np.float32(log10[place]).view(np.uint32))
+        records[place - 1] = (
+            bits | np.int64(matched[place]) << 32 | np.int64(ids[place] == unk) << 40
+        )
+    return records
+
+
+@kernel
+def total_of(records: I64) -> float:
+    """The sum of their log10."""
+    total = 0.0
+    for record in records:
+        total += float(np.int32(record).view(np.float32))
+    return total
+
+
+@allocating_kernel
+def score_tokens(model: TextModel, text: bytes, bos: bool, eos: bool) -> I64:
+    """A RECORD for each scored token."""
     ids = ids_of_text(model, text, bos, eos)
     log10, matched = np.empty(len(ids), np.float32), np.empty(len(ids), np.uint8)
     score_into(model.trie, ids, log10, matched)
-    return log10[1:], matched[1:], ids[1:]
+    return records_of(log10, matched, ids, model.facts[_UNK])
 
 
 @kernel

@@ -113,7 +113,7 @@ def _pieces(
         )
         piece, wanted = replace(piece, continues=cut.soft, is_first=False), 2 * cuts.WINDOW
         if origin.unit == "line":
-            origin = origin.after(text.count(b"\n"))
+            origin = origin.after(utf8.line_breaks_in(text))
     documents = Strings.of_bytes([encoding.checked(buffer, origin)])
     yield replace(piece, documents=documents, origins=[origin])
 

@@ -87,7 +87,7 @@ class Encoding:
                 lines = block.count(b"\n", 0, getattr(error, "start", 0))
                 raise self.fault(error, origin.after(lines)) from None
             yield data
-            origin = origin.after(data.count(b"\n"))
+            origin = origin.after(line_breaks_in(data))
 
     def checked(self, data: bytes, origin: Origin) -> bytes:
         if data.isascii():
@@ -131,7 +131,12 @@ def line_blocks(
                 raise TallygramError(f"{place}: longer than the limit of {limit} MB; split it")
             block += rest
         yield encoding.checked(block, origin) if encoding else block, origin
-        origin = origin.after(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))))
+        origin = origin.after(line_breaks_in(block))
+
+
+def line_breaks_in(block: bytes) -> int:
+    """Several times quicker than `bytes.count`, and without the GIL."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def read_text(path: str) -> str:

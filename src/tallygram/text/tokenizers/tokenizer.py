@@ -13,7 +13,7 @@ from tallygram.arrays import offsets_of
 from tallygram.errors import TallygramError, check_choice
 from tallygram.files.paths import open_raw
 from tallygram.options import Tokenizing, only
-from tallygram.text.strings import Strings
+from tallygram.text.strings import Strings, not_text
 from tallygram.text.tokenizers import subwords
 from tallygram.text.tokenizers.characters import scanner_classes
 from tallygram.text.tokenizers.google_spacer import google_spacer
@@ -27,7 +27,7 @@ from tallygram.text.tokenizers.normal_form import (
     rejoin,
     rejoined,
 )
-from tallygram.text.tokenizers.scanner import Scanner, Tokens, packed, scan
+from tallygram.text.tokenizers.scanner import Scanner, Tokens, packed, scan, scan_bytes
 from tallygram.text.tokenizers.sentences import Sequences, split_lines, split_sentences
 from tallygram.text.tokenizers.spaces import continuation, join_words
 from tallygram.text.vocabulary import BOS, EOS
@@ -44,7 +44,7 @@ _SPECIAL = re.compile(r"s>|\\[*|]").search
 
 def unescaped(text: str) -> str:
     """Without the backslashes that make the signs of a pattern literal."""
-    return re.sub(r"\\([*|])", r"\1", text)
+    return re.sub(r"\\([*|])", r"\1", text) if "\\" in text else text
 
 
 @dataclass(frozen=True)
@@ -231,7 +231,13 @@ class Tokenizer:
     def tokenize(self, text: str) -> list[str]:
         if not isinstance(text, str):
             raise TallygramError(f"expected text, not {type(text).__name__}")
-        return self.scan(Strings.of([self.normalise(text)])).words.tolist()
+        if not self.is_scanned:
+            return self.scan(Strings.of([self.normalise(text)])).words.tolist()
+        try:
+            data, offsets = scan_bytes.unchecked(self.normalise(text).encode(), self.scanner)
+        except UnicodeEncodeError as error:
+            raise not_text(error) from None
+        return Strings(data, offsets).tolist()
 
     def phrase(self, text: str) -> list[str]:
         """The tokens of a query or context, in which "<s>" and "</s>" are the markers."""
