@@ -129,17 +129,18 @@ class ArpaReader:
             ids = self.vocabulary.find(rows.words)
             for place in np.flatnonzero(ids == MISSING).tolist():
                 if rows.words[place] != "<UNK>":
+                    row = int((rows.places == place).any(axis=0).argmax())
                     raise TallygramError(
-                        f"{row_origin(*piece, place // order)}: {rows.words[place][:60]!r} is not "
+                        f"{row_origin(*piece, row)}: {rows.words[place][:60]!r} is not "
                         "among the 1-grams; add it there, or remove this row"
                     )
                 ids[place] = unk
-            return np.ascontiguousarray(ids.reshape(-1, order).T), rows
+            return ids.take(rows.places), rows
 
         words = [Column(space, np.int32) for _ in range(order)]
         values = [Column(space, np.float32) for _ in range(1 if is_top else 2)]
         for ids, rows in space.map(parse, self._section(order)):
-            for column, block in zip(words + values, [*ids, *rows[1:]], strict=False):
+            for column, block in zip(words + values, [*ids, *rows[2:]], strict=False):
                 column.put(column.size, block)
         self._check_size(order, words[0].size)
         return Listed(words, values)
@@ -155,7 +156,7 @@ class ArpaReader:
                 rows = parse_rows(self._encoding.checked(block, origin), origin, 1, is_top=False)
                 probabilities.put(probabilities.size, rows.probabilities)
                 backoffs.put(backoffs.size, rows.backoffs)
-                yield rows.words
+                yield rows.words.take(rows.places[0])
             self._check_size(1, probabilities.size)
 
         vocabulary = stored_vocabulary(space, listed())

@@ -5,19 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.arrays import F32, I64, U8, Out
+from tallygram.arrays import F32, I32, I64, U8, Out
 from tallygram.errors import TallygramError
 from tallygram.formats.digits import number_of
 from tallygram.kernels.intrinsics import (
     LANES,
     as_array,
+    copy_lanes,
+    equal_bytes,
     equal_lanes,
     load64,
-    store64,
+    lower_lanes,
+    on_stack,
     trailing_zeros,
     unsigned,
 )
 from tallygram.kernels.jit import inlined, kernel
+from tallygram.store.rows import MAX_ORDER
 from tallygram.text.inputs.utf8 import Origin
 from tallygram.text.strings import Strings
 
@@ -25,12 +29,15 @@ _TAB, _LF, _CR, _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E, _BACKSLASH = b"\t\n\r 
 _POWERS = 10.0 ** np.arange(301)
 _EACH_BYTE = 0x0101010101010101
 _INF, _INITY = (int.from_bytes(part, "little") for part in (b"inf", b"inity"))
-# Room to read eight bytes at any place.
-_PADDING = b"\n" * 9
+# Room to read a vector at any place.
+_PADDING = b"\n" * (LANES + 1)
 
 
 class ArpaRows(NamedTuple):
-    words: Strings  # `order` for each row
+    """Sorted rows share many words with the row above, and those are not listed again."""
+
+    words: Strings
+    places: np.ndarray  # in `words`, with a line for each position and a column for each row
     probabilities: F32
     backoffs: F32
 
@@ -39,8 +46,11 @@ def parse_rows(block: bytes, origin: Origin, order: int, is_top: bool) -> ArpaRo
     text = np.frombuffer(block + _PADDING, np.uint8)
     most = len(text) // (2 * order + 2) + 1
     data, offsets = np.empty(len(text) + 8, np.uint8), np.empty(order * most + 1, np.int64)
+    places = np.empty((order, most), np.int32)
     probabilities, backoffs = np.empty((2, most), np.float32)
-    rows, stop = _parse(text, len(block), order, data, offsets, probabilities, backoffs)
+    rows, stop = _parse(
+        text, len(block), order, data, offsets, places.ravel(), probabilities, backoffs
+    )
     if stop < len(text):
         line = block[stop:].split(b"\n", 1)[0].strip().decode(errors="replace")[:80]
         place = origin.after(block.count(b"\n", 0, stop))
@@ -48,8 +58,9 @@ def parse_rows(block: bytes, origin: Origin, order: int, is_top: bool) -> ArpaRo
             f"{place}: expected a log10 probability, "
             f"{order} word{'s' * (order > 1)} and perhaps a back-off, not {line!r}"
         )
-    offsets = offsets[: order * rows + 1]
-    parsed = ArpaRows(Strings(data[: offsets[-1]], offsets), probabilities[:rows], backoffs[:rows])
+    offsets = offsets[: places[:, rows - 1].max() + 2 if rows else 1]
+    words = Strings(data[: offsets[-1]], offsets)
+    parsed = ArpaRows(words, places[:, :rows], probabilities[:rows], backoffs[:rows])
     if len(bad := np.flatnonzero(parsed.probabilities > 0)):
         raise TallygramError(
             f"{row_origin(block, origin, bad[0])}: the log10 probability {probabilities[bad[0]]:g} "
@@ -141,6 +152,7 @@ def _parse(
     order: int,
     data: Out[U8],
     offsets: Out[I64],
+    places: Out[I32],
     probabilities: Out[F32],
     backoffs: Out[F32],
 ) -> tuple[int, int]:
@@ -149,29 +161,37 @@ def _parse(
     Returns the number of rows, and the position of the first bad line, or else the end of `text`.
     """
     rows = words = written = position = offsets[0] = 0
+    # For each column, the word in the row above: where it starts, its length, and its place.
+    above = on_stack(3, MAX_ORDER, np.int64)
+    for column in range(order):
+        above[0, column] = above[1, column] = above[2, column] = 0
     while position < size:
         start = position = _skip_gaps(text, position)
         if text[position] == _LF:
             position += 1
             continue
         probability, position = _float(text, position)
-        for _ in range(order):
+        for column in range(order):
             position = _skip_gaps(text, position)
             if text[unsigned(position)] == _LF:
                 return rows, start
+            begin, end = position, written
             while True:
-                eight = load64(text, position)
-                store64(data, written, eight)
+                copy_lanes(text, position, data, end)
                 # Every byte that can end a word is below "!".
-                is_low = ~(((eight & 0x7F * _EACH_BYTE) + 0x5F * _EACH_BYTE) | eight) >> 7
-                count = trailing_zeros(is_low & _EACH_BYTE) >> 3
-                position, written = position + count, written + count
-                if count < 8:
-                    if _is_gap(text[unsigned(position)]) or text[unsigned(position)] == _LF:
-                        break
-                    position, written = position + 1, written + 1
-            words += 1
-            offsets[unsigned(words)] = written
+                count = trailing_zeros(lower_lanes(text, position, _SPACE + 1) | 1 << LANES)
+                position, end = position + count, end + count
+                if _is_gap(text[unsigned(position)]) or text[unsigned(position)] == _LF:
+                    break
+                data[end] = text[position]
+                position, end = position + 1, end + 1
+            same = trailing_zeros(~equal_bytes(text, begin, text, above[0, column]))
+            is_new = int((end - written != above[1, column]) | (same < end - written))
+            above[0, column], above[1, column] = begin, end - written
+            above[2, column] += (words - above[2, column]) & -is_new
+            places[unsigned(column * len(probabilities) + rows)] = above[2, column]
+            offsets[unsigned(words + 1)] = end
+            words, written = words + is_new, written + ((end - written) & -is_new)
         backoff, position = 0.0, _skip_gaps(text, position)
         if text[position] != _LF:
             backoff, position = _float(text, position)
