@@ -164,11 +164,11 @@ def heading(title: str) -> None:
 
 def row(work: str, mine: float, name: str = "", theirs: float = 0, unit: str = "s") -> None:
     """Less is better in every unit, so a ratio above 1 is in our favour."""
-    other = f"{_spelled(theirs, unit)} | {_spelled(theirs / mine, '×')}" if name else " |"
-    print(f"| {work} | {_spelled(mine, unit)} | {name} | {other} |", flush=True)
+    other = f"{spelled(theirs, unit)} | {spelled(theirs / mine, '×')}" if name else " |"
+    print(f"| {work} | {spelled(mine, unit)} | {name} | {other} |", flush=True)
 
 
-def _spelled(value: float, unit: str) -> str:
+def spelled(value: float, unit: str) -> str:
     if unit == "s":
         power = min(max(-math.floor(math.log(value, 1000)), 0), 3)
         value, unit = value * 1000**power, ["s", "ms", "µs", "ns"][power]

@@ -58,6 +58,7 @@ SCRIPTS = {
     "any_length": lambda bench: [bench.train, bench.test],
     "vectors": lambda bench: [bench.train],
     "neural": lambda bench: [bench.corpus, "neural"],
+    "survey": lambda bench: [bench.train],
 }
 
 
