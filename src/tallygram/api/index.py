@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, Self, Unpack
 
 import numpy as np
 
 from tallygram.api.model import Model
 from tallygram.api.pickling import pickled
-from tallygram.arrays import I64, spans
+from tallygram.arrays import I64, offsets_of, spans
 from tallygram.errors import TallygramError, check_range
 from tallygram.execution.budget import worker_count
 from tallygram.execution.resources import Resources
@@ -245,28 +246,22 @@ class Index:
         sequences, sizes = batch.bounds.searchsorted(starts, "right") - 1, ends - starts
         counts, positions = shards.find(batch.ids, starts, ends)
         sources, records, sentences = places_of(self._files, positions)
-
-        @cache  # repetitive text has the same span many times
-        def text(position: int, size: int) -> str:
-            ids = shards.tokens(np.array([position]), np.array([position + size]))
-            return self.tokenizer.join(self._spelled(ids))
-
-        columns = starts - batch.bounds[sequences], sizes, counts, records, sentences, positions
-        rows = zip(
-            sequences.tolist(), sources.tolist(), np.column_stack(columns).tolist(), strict=True
-        )
+        # Repetitive text has the same span many times.
+        (firsts, lengths), which = np.unique([positions, sizes], axis=1, return_inverse=True)
+        tokens = self._spelled(shards.tokens(firsts.copy(), firsts + lengths))
+        texts = [
+            self.tokenizer.join(tokens[a:b]) for a, b in pairwise(offsets_of(lengths).tolist())
+        ]
         found = [
-            Span(
-                *batch.place(sequence),
-                start,
-                size,
-                count,
-                source,
-                record or None,
-                sentence,
-                text(at, size),
+            *map(
+                Span,
+                *batch.places(sequences),
+                *(column.tolist() for column in (starts - batch.bounds[sequences], sizes, counts)),
+                sources.tolist(),
+                [record or None for record in records.tolist()],
+                sentences.tolist(),
+                map(texts.__getitem__, which.ravel().tolist()),
             )
-            for sequence, source, (start, size, count, record, sentence, at) in rows
         ]
         return Overlap(found, len(batch.ids) - 2 * (len(batch.bounds) - 1), covered(starts, ends))
 

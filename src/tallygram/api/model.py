@@ -184,7 +184,7 @@ class Model:
         rows, before = list[Surprisal](), 0
         for strings, _ in string_batches(as_documents(texts), utf8.BLOCK_BYTES):
             lines, *others = surprisals(self.predictor, strings, split, bos)
-            columns = (c if isinstance(c, list) else c.tolist() for c in (lines + before, *others))
+            columns = (column.tolist() for column in (lines + before, *others))
             rows += map(Surprisal, *columns)
             before += len(strings)
         return rows

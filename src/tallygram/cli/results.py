@@ -4,6 +4,7 @@ import io
 import json
 import math
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -13,13 +14,15 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
-from tallygram.cli.rows import Columns, print_columns, print_rows
+from tallygram.cli.rows import as_lists, print_columns, print_rows
 from tallygram.errors import TallygramError, check_choice
 from tallygram.files.outputs import check_new_file, new_file
 from tallygram.files.paths import STDIN, absolute
-from tallygram.libraries import pa, pq
+from tallygram.libraries import duckdb, pa, pq
 
-_BATCH_ROWS = 10_000
+_BATCH_ROWS, _ARROW_ROWS = 10_000, 1 << 16
+# Arrow gives the very values of these that DuckDB would.
+_PLAIN_TYPES = re.compile("VARCHAR|BOOLEAN|DOUBLE|U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
 _MARK = "tallygram result"
 _STYLES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "json", ".json": "json"}
 _ARROW_TYPES = {str: "string", int: "int64", int | None: "int64", float: "float64"}
@@ -37,14 +40,17 @@ class Streamed:
         return self.batches
 
 
-def deliver(relation: Any, style: str, output: str | None, force: bool | None) -> None:
+def deliver(
+    relation: Any, style: str, output: str | None, force: bool | None, is_short: bool = False
+) -> None:
+    """Rows that are known to be few, by `is_short`, are spared the import of Arrow."""
     from tallygram.store.sql.database import plain_errors
 
     if relation is None:  # a statement with no result
         return
     with plain_errors():
         if output is None or output == STDIN:
-            print_columns(relation.columns, _batches(relation), style)
+            print_columns(relation.columns, _batches(relation, is_short), style)
             return
         ending = os.path.splitext(output)[1].lower()
         check_choice("kind of output", ending, [".parquet", ".xlsx", *_STYLES])
@@ -57,7 +63,7 @@ def deliver(relation: Any, style: str, output: str | None, force: bool | None) -
                 _write_excel(relation, file)
             else:
                 text = io.TextIOWrapper(file, "utf-8", newline="")
-                print_columns(relation.columns, _batches(relation), _STYLES[ending], text)
+                print_columns(relation.columns, _batches(relation, is_short), _STYLES[ending], text)
                 text.detach()
 
 
@@ -79,11 +85,16 @@ def _is_result(path: str, ending: str, columns: list[str]) -> bool:
 
 
 def deliver_rows(
-    columns: dict[str, Any], rows: Any, style: str, output: str | None, force: bool | None
+    columns: dict[str, Any],
+    rows: Any,
+    style: str,
+    output: str | None,
+    force: bool | None,
+    is_short: bool = False,
 ) -> None:
     """`rows` are a list, or a relation of these columns, which have Python's types."""
     if not isinstance(rows, list):
-        deliver(rows, style, output, force)
+        deliver(rows, style, output, force, is_short)
     elif output in (None, STDIN):
         print_rows(list(columns), [rows], style)
     else:
@@ -92,14 +103,22 @@ def deliver_rows(
         deliver(Streamed(table.to_reader()), style, output, force)
 
 
-def _batches(relation: Any) -> Iterator[Columns]:
-    if isinstance(relation, Streamed):
-        for batch in relation.batches:
-            yield [column.to_pylist() for column in batch.columns]
+def _batches(relation: Any, is_short: bool) -> Iterator[Any]:
+    are_plain = all(_PLAIN_TYPES.fullmatch(str(kind)) for kind in relation.types)
+    if isinstance(relation, Streamed) or (are_plain and not is_short):
+        yield from _read(relation, relation.to_arrow_reader(_ARROW_ROWS))
         return
     remaining = relation.iter_rows()
     while rows := list(islice(remaining, _BATCH_ROWS)):
         yield list(zip(*rows, strict=True))
+
+
+def _read(relation: Any, batches: Any) -> Iterator[Any]:
+    """An error that a query meets on its way comes through Arrow as one of input and output."""
+    try:
+        yield from batches
+    except OSError as error:
+        raise error if isinstance(relation, Streamed) else duckdb.Error(str(error)) from None
 
 
 def _write_parquet(relation: Any, file: IO[bytes]) -> None:
@@ -110,7 +129,7 @@ def _write_parquet(relation: Any, file: IO[bytes]) -> None:
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
         writer.add_key_value_metadata({_MARK: ""})
         try:
-            for batch in batches:
+            for batch in _read(relation, batches):
                 writer.write_batch(batch.cast(schema))
         except pa.ArrowInvalid as error:
             raise TallygramError(f"the result cannot be written as Parquet: {error}") from None
@@ -127,7 +146,9 @@ def _write_excel(relation: Any, file: IO[bytes]) -> None:
         book.set_properties({"comments": _MARK})
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
-        rows = (row for batch in _batches(relation) for row in zip(*batch, strict=True))
+        rows = (
+            row for batch in _batches(relation, True) for row in zip(*as_lists(batch), strict=True)
+        )
         for number, row in enumerate(chain([relation.columns], rows)):
             for column, value in enumerate(row):
                 if type(value) in (int, float, Decimal) and math.isfinite(value):

@@ -1,12 +1,9 @@
 """Prints rows as a table, CSV, TSV or JSON lines, a batch at a time."""
 
 import csv
-import json
 import math
-import re
 import sys
 import time
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from json.encoder import encode_basestring
@@ -15,6 +12,7 @@ from typing import IO, Any
 
 import click
 
+from tallygram.cli.cells import CONTROL, LEAST_FIXED, cell, json_text, padded, text_width
 from tallygram.errors import note
 from tallygram.files.cells import guarded, tsv_cell
 
@@ -22,9 +20,10 @@ Row = Sequence[Any]
 Columns = Sequence[Sequence[Any]]
 _NUMBERS = int, float
 _STARTED = time.monotonic()
-_LEAST_FIXED = 1e-3
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-# In UTF-8. A search for each in turn is still far quicker than the pattern.
+# Fewer rows take less time to spell than Arrow's functions do to import.
+LONG_BATCH = 5_000
+_MEASURED_ROWS = 10_000
+# The first bytes of control characters. Seeking each in turn is far quicker than the pattern.
 _CONTROL_STARTS = [*range(0x20), 0x7F, 0xC2]
 
 
@@ -39,35 +38,78 @@ def print_rows(
 
 
 def print_columns(
-    names: Sequence[str], batches: Iterable[Columns], style: str, out: IO[str] | None = None
+    names: Sequence[str],
+    batches: Iterable[Any],
+    style: str,
+    out: IO[str] | None = None,
+    to_the_right: str | None = None,
 ) -> None:
-    """A table takes its column widths from the first batch."""
+    """A batch is `Columns`, or Arrow's. A table takes its widths from the first rows.
+
+    `to_the_right` names a column of text that a table aligns as it does numbers.
+    """
     out = out or sys.stdout
-    table, header = _Table(names), [(name,) for name in names]
+    table, header = _Table(names, to_the_right), [(name,) for name in names]
     guards = 0
     if style == "csv":
         guards += _write_csv(header, out)
     elif style == "tsv":
         out.write(_tsv_lines(header))
-    for columns in batches:
-        if not columns or not columns[0]:
+    for batch in batches:
+        if not len(batch) or not len(batch[0]):
             continue
-        if style == "csv":
-            guards += _write_csv(columns, out)
+        if style == "table" and not table.widths:
+            out.write(table.header(as_lists(batch, _MEASURED_ROWS)))
+        if _is_long_arrow(batch):
+            guards += _write_long(batch.columns, names, style, table, out)
+        elif style == "csv":
+            guards += _write_csv(as_lists(batch), out)
         elif style == "tsv":
-            out.write(_tsv_lines(columns))
+            out.write(_tsv_lines(as_lists(batch)))
         elif style == "json":
-            out.write(_json_lines(names, columns))
+            out.write(_json_lines(names, as_lists(batch)))
         else:
-            out.write(table.format(columns))
+            out.write(table.lines(as_lists(batch)))
         out.flush()
     if style == "table" and not table.widths:
-        out.write(table.format([() for _ in names]))
+        out.write(table.header([() for _ in names]))
     if guards:
         note(
             f"Put an apostrophe before {amount(guards, 'cells')} that a spreadsheet would run as a "
             "formula. TSV, JSON Lines, Parquet and .xlsx keep the exact text."
         )
+
+
+def as_lists(batch: Any, most: int | None = None) -> Columns:
+    if isinstance(batch, list):
+        return batch
+    return [column[:most].to_pylist() for column in batch.columns]
+
+
+def _is_long_arrow(batch: Any) -> bool:
+    if isinstance(batch, list) or len(batch) < LONG_BATCH:
+        return False
+    from tallygram.cli.long_batches import can_spell
+
+    return all(map(can_spell, batch.schema.types))
+
+
+def _write_long(
+    columns: list[Any], names: Sequence[str], style: str, table: "_Table", out: IO[str]
+) -> int:
+    from tallygram.cli import long_batches
+
+    guards = 0
+    if style == "csv":
+        text, guards = long_batches.csv_lines(columns)
+    elif style == "tsv":
+        text = long_batches.tsv_lines(columns)
+    elif style == "json":
+        text = long_batches.json_lines(names, columns)
+    else:
+        text = long_batches.table_lines(columns, table.widths, table.are_left)
+    out.write(text)
+    return guards
 
 
 def _kind(values: Row) -> type | None:
@@ -81,7 +123,7 @@ def _is_plain_text(values: Row) -> bool:
         return False
     encoded = "".join(values).encode(errors="surrogatepass")
     return not any(start in encoded for start in _CONTROL_STARTS) or not any(
-        map(_CONTROL.search, values)
+        map(CONTROL.search, values)
     )
 
 
@@ -117,81 +159,39 @@ def _json_cells(values: Row) -> Row:
     return list(map(encode_basestring if kind is str else json_text, values))
 
 
-def json_text(value: Any) -> str:
-    try:
-        return _ENCODER.encode(value)
-    except ValueError:
-        return _ENCODER.encode(_finite(value))
-
-
-def _plain(value: Any) -> Any:
-    return float(value) if hasattr(value, "as_integer_ratio") else str(value)
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def cell(value: Any) -> str:
-    if type(value) is float:
-        return f"{value:.6f}" if abs(value) >= _LEAST_FIXED or value == 0 else f"{value:.3e}"
-    if type(value) is int:
-        return str(value)
-    # Corpus text must not be able to drive the terminal.
-    return "" if value is None else _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(value))
-
-
 class _Table:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+    def __init__(self, names: Sequence[str], to_the_right: str | None) -> None:
+        self._names, self._to_the_right = names, to_the_right
         self.widths: list[int] = []
-        self._is_text: list[bool] = []
+        self.are_left: list[bool] = []
 
-    def format(self, columns: Columns) -> str:
-        header = ""
-        if not self.widths:
-            self._is_text = [any(isinstance(value, str) for value in cells) for cells in columns]
-            # Text that ends the line is not padded.
-            padded = list(zip(self._names, columns, strict=True))[: -self._is_text[-1] or None]
-            self.widths = [max(map(text_width, map(cell, [name, *rest]))) for name, rest in padded]
-            self.widths += [0] * self._is_text[-1]
-            header = self._lines([(name,) for name in self._names])
-        return header + self._lines(columns)
+    def header(self, columns: Columns) -> str:
+        """Sets the widths by these first rows."""
+        named = list(zip(self._names, columns, strict=True))
+        self.are_left = [
+            name != self._to_the_right and any(isinstance(value, str) for value in cells)
+            for name, cells in named
+        ]
+        # Text that ends the line is not padded.
+        named = named[:-1] if self.are_left[-1] else named
+        self.widths = [max(map(text_width, map(cell, [name, *cells]))) for name, cells in named]
+        self.widths += [0] * self.are_left[-1]
+        return self.lines([(name,) for name in self._names])
 
-    def _lines(self, columns: Columns) -> str:
-        fields, cells = zip(*map(_field, columns, self.widths, self._is_text), strict=True)
+    def lines(self, columns: Columns) -> str:
+        fields, cells = zip(*map(_field, columns, self.widths, self.are_left), strict=True)
         return "\n".join([*(line.rstrip(" ") for line in _lines("  ".join(fields), cells)), ""])
 
 
-def _field(values: Row, width: int, is_text: bool) -> tuple[str, Row]:
+def _field(values: Row, width: int, is_left: bool) -> tuple[str, Row]:
     """A % format for the column, and what to give it."""
     kind = _kind(values)
-    if kind is int:
+    if kind is int and not is_left:
         return f"%{width}d", values
-    if kind is float and min(map(abs, values)) >= _LEAST_FIXED:
+    if kind is float and not is_left and all(abs(value) >= LEAST_FIXED for value in values):
         return f"%{width}.6f", values
     cells = values if _is_plain_text(values) else list(map(cell, values))
-    if is_text and width:
-        return "%s", [text + " " * (width - text_width(text)) for text in cells]
-    return f"%{width or ''}s", cells
-
-
-def text_width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0
-        if unicodedata.combining(character)
-        else 1 + (unicodedata.east_asian_width(character) in "WF")
-        for character in text
-    )
+    return "%s", [padded(text, width, is_left) for text in cells] if width else cells
 
 
 def amount(number: int, things: str) -> str:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from tallygram.arrays import F32, I64, U8, Out, offsets_of, ranges_of
-from tallygram.cli.rows import json_text
+from tallygram.cli.long_batches import json_cells
 from tallygram.kernels.intrinsics import load64, store64, unsigned
 from tallygram.kernels.jit import inlined, kernel
 from tallygram.libraries import pa, pc
 from tallygram.model.query.predictor import TokenScores
-from tallygram.text.strings import Strings, as_arrow
+from tallygram.text.strings import Strings, as_arrow, concatenated
 from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.vocabulary import EOS
 
@@ -38,35 +38,16 @@ def as_json(tokens: Tokens, scores: TokenScores, has_bos: bool) -> Strings:
     (words, bounds), sizes = tokens, np.diff(scores.bounds) - 1 - has_bos
     places, chosen = ranges_of(scores.bounds[:-1] + has_bos, sizes), ranges_of(bounds[:-1], sizes)
     chosen[chosen >= bounds[1:].repeat(sizes)] = len(words)
-    names = Strings.joined([words, Strings.of([EOS])])
-    is_escaped = (names.data < _SPACE) | (names.data == ord('"')) | (names.data == ord("\\"))
-    holders = np.unique(names.offsets.searchsorted(np.flatnonzero(is_escaped), "right") - 1)
-    names = names.rewritten(holders, lambda word: json_text(word)[1:-1])
-    log10 = scores.log10[places].astype(np.float64)
-    # Arrow spells these otherwise than Python does.
-    odd = np.flatnonzero((log10 == np.rint(log10)) | ~(abs(log10) >= 1e-4))
-    numbers = _spelled(log10).rewritten(odd, lambda number: json_text(float(number)))
-    objects = _joined(
-        '{"token": "', names.take(chosen),
-        '", "log10": ', numbers,
-        ', "matched": ', _spelled(scores.matched[places]),
+    names = Strings.joined([words, Strings.of([EOS])]).take(chosen)
+    objects = concatenated(
+        '{"token": ', json_cells(names.arrow()),
+        ', "log10": ', json_cells(as_arrow(scores.log10[places].astype(np.float64))),
+        ', "matched": ', json_cells(as_arrow(scores.matched[places])),
         ', "oov": ', Strings.of(["false}", "true}"]).take(scores.unknown[places].astype(np.int8)),
     )  # fmt: skip
     lists = pa.LargeListArray.from_arrays(as_arrow(offsets_of(sizes)), objects.arrow())
-    return _joined("[", Strings.of_arrow(pc.binary_join(lists, _scalar(", "))), "]")
-
-
-def _spelled(numbers: np.ndarray) -> Strings:
-    return Strings.of_arrow(as_arrow(numbers).cast("large_string"))
-
-
-def _scalar(text: str) -> object:
-    return Strings.of([text]).arrow()[0]
-
-
-def _joined(*parts: str | Strings) -> Strings:
-    arrays = (_scalar(part) if isinstance(part, str) else part.arrow() for part in parts)
-    return Strings.of_arrow(pc.binary_join_element_wise(*arrays, _scalar("")))
+    joined = pc.binary_join(lists, Strings.of([", "]).arrow()[0])
+    return concatenated("[", Strings.of_arrow(joined), "]")
 
 
 @kernel

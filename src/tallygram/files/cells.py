@@ -7,6 +7,7 @@ from tallygram.libraries import pc
 
 # Text that only looks guarded is guarded too, so that taking one apostrophe off is always right.
 _FORMULA = r"'*[-=+@\t\r][\s\S]"
+FORMULA_STARTS = b"'-=+@\t\r"
 _is_formula = re.compile(_FORMULA).match
 _is_number = re.compile(r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?").fullmatch
 _TSV_ESCAPES = str.maketrans({"\t": r"\t", "\r": r"\r", "\n": r"\n"})

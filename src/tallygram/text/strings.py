@@ -116,6 +116,15 @@ class Strings:
         return Strings(data, offsets_of(lengths))
 
 
+def concatenated(*parts: str | Strings, between: str = "") -> Strings:
+    """String i is that of each part in turn. A plain `str` is the same for all."""
+    arrays = (
+        Strings.of([part]).arrow()[0] if isinstance(part, str) else part.arrow()
+        for part in (*parts, between)
+    )
+    return Strings.of_arrow(pc.binary_join_element_wise(*arrays))
+
+
 def as_arrow(numbers: np.ndarray) -> Any:
     """No copy. `pyarrow.array` would import pandas, which takes longer than a small job."""
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]

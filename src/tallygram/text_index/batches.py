@@ -41,12 +41,14 @@ class Batch(NamedTuple):
     def name(self, document: int) -> str:
         return self.names[min(document, len(self.names) - 1)]
 
-    def place(self, sequence: int) -> tuple[str, int | None, int]:
-        """Its file, its record if the file has records, and its number within that, from 1."""
-        document = int(self.documents.searchsorted(sequence, "right")) - 1
-        record = None if self.passage.are_files else int(self.records[document])
-        number = self.earlier + sequence - int(self.documents[document]) + 1
-        return self.name(document), record, number
+    def places(self, sequences: I64) -> tuple[list[str], list[int | None], list[int]]:
+        """Each one's file, its record if the file has records, and its number within that."""
+        documents = self.documents.searchsorted(sequences, "right") - 1
+        records = (
+            [None] * len(documents) if self.passage.are_files else self.records[documents].tolist()
+        )
+        numbers = self.earlier + sequences - self.documents[documents] + 1
+        return list(map(self.name, documents.tolist())), records, numbers.tolist()
 
 
 def read_batches(

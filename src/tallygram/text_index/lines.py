@@ -10,7 +10,7 @@ from tallygram.arrays import I64, Matrix, offsets_of, spans
 from tallygram.execution.budget import worker_count
 from tallygram.execution.tasks import parallel_map
 from tallygram.libraries import pa, pc
-from tallygram.text.strings import Strings, as_arrow
+from tallygram.text.strings import Strings, as_arrow, concatenated
 from tallygram.text.vocabulary import BOS, EOS
 from tallygram.text.written_forms import restored
 from tallygram.text_index.files import IndexFiles
@@ -150,7 +150,8 @@ def _trimmed(parts: Strings) -> Any:
 
 def _marked(matches: Any, opens: np.ndarray, closes: np.ndarray) -> Any:
     """With the markers that they begin and end with."""
-    signs = Strings.of(["", BOS, EOS, " "]).arrow()
-    before, after = (signs.take(as_arrow(each)) for each in (1 * opens, 2 * closes))
-    joined = pc.binary_join_element_wise(before, matches, after, signs[3])
+    if not (opens | closes).any():
+        return matches
+    before, after = map(Strings.of(["", BOS, EOS]).take, (1 * opens, 2 * closes))
+    joined = concatenated(before, Strings.of_arrow(matches), after, between=" ").arrow()
     return pc.replace_substring(pc.utf8_trim(joined, " "), f"{BOS}  {EOS}", f"{BOS} {EOS}")

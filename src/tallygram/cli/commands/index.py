@@ -10,14 +10,12 @@ from tallygram.cli import options
 from tallygram.cli.options import flag, given
 from tallygram.cli.results import Streamed, deliver
 from tallygram.cli.rows import (
-    Columns,
     Row,
     amount,
     cost,
     print_columns,
     print_rows,
     summarise,
-    text_width,
 )
 from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
@@ -70,25 +68,13 @@ def concordance(
         raise click.UsageError("give --top or --sample, not both")
     corpus = tallygram.open(path) if kind_of(absolute(path)) is Kind.STORE else Index(path)
     lines = corpus.concordance_stream(**given(search))
-    if style == "table" and not output:
-        print_columns(Occurrence._fields, _aligned(lines.batches()), style)
+    if style == "table" and not output:  # so that the left context runs up to the phrase
+        print_columns(Occurrence._fields, lines.batches(), style, to_the_right="left")
     else:
         deliver(Streamed(lines.batches()), style, output, force)
     total = amount(lines.total, "occurrences")
     is_all = len(lines) == lines.total
     summarise(f"{total}." if is_all else f"{len(lines):,} of {total}; --top 0 gives all.")
-
-
-def _aligned(batches: Any) -> Iterator[Columns]:
-    """So that the left context runs up to the phrase."""
-    widest = 0
-    for batch in batches:
-        columns = {name: batch[name].to_pylist() for name in batch.schema.names}
-        widths = list(map(text_width, columns["left"]))
-        widest = max(widest, *widths)
-        pairs = zip(widths, columns["left"], strict=True)
-        columns["left"] = [" " * (widest - width) + text for width, text in pairs]
-        yield list(columns.values())
 
 
 @click.command()

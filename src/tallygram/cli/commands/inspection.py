@@ -8,8 +8,9 @@ import click
 
 import tallygram
 from tallygram.cli import options
+from tallygram.cli.cells import cell, json_text
 from tallygram.cli.options import given
-from tallygram.cli.rows import cell, json_text, print_rows
+from tallygram.cli.rows import print_rows
 from tallygram.errors import TallygramError
 
 

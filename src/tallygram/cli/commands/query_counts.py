@@ -53,7 +53,8 @@ def sql(
     values, opened = dict(pair.split("=", 1) for pair in param), tallygram.open(store)
     own = Query(file or "the SQL", read_text(file) if file else text or "")
     if query or own.parameters:
-        deliver(opened.query(query or own, values, reference=reference, model=model), **results)
+        rows = opened.query(query or own, values, reference=reference, model=model)
+        deliver(rows, **results, is_short=bool(query) and values.get("top") != "0")
     else:
         deliver(opened.sql(own.sql, values, reference=reference, model=model), **results)
 
@@ -99,7 +100,8 @@ def lookup(store: str, style: str, output: str | None, force: bool | None, **sea
         rows = Index(store).lookup_rows(**search)
     else:
         rows = tallygram.open(store).lookup_rows(**search, as_list=False)
-    deliver_rows({"ngram": str, "count": int, "per_million": float}, rows, style, output, force)
+    columns = {"ngram": str, "count": int, "per_million": float}
+    deliver_rows(columns, rows, style, output, force, is_short=search.get("top") != 0)
 
 
 @click.command()

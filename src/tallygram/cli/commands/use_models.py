@@ -8,13 +8,13 @@ import click
 
 import tallygram
 from tallygram.cli import neural_options, options
+from tallygram.cli.cells import cell
 from tallygram.cli.options import flag, given
 from tallygram.cli.rows import (
     Columns,
     Json,
     Row,
     amount,
-    cell,
     print_columns,
     print_rows,
     summarise,

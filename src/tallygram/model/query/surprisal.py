@@ -13,20 +13,23 @@ import numpy as np
 
 from tallygram.arrays import I64, offsets_of
 from tallygram.errors import check_choice, warn
-from tallygram.libraries import pa
+from tallygram.execution.budget import worker_count
+from tallygram.execution.tasks import parallel_map
+from tallygram.libraries import pa, pc
 from tallygram.model.query.evaluation import totals
 from tallygram.model.query.line_scores import warn_if_unknown
 from tallygram.model.query.predictor import Predictor
 from tallygram.options import RowReading
 from tallygram.text.inputs.joined_rows import JoinedRows, all_rows
 from tallygram.text.inputs.text_rows import TextRows, free_name, text_rows
-from tallygram.text.strings import Strings, as_arrow
+from tallygram.text.strings import Strings, as_arrow, concatenated
+from tallygram.text.tokenizers.scanner import Tokens
 from tallygram.text.tokenizers.sentences import split_sentences
 from tallygram.text.tokenizers.tokenizer import SPLITS, Tokenizer
 
-_WORD = re.compile(r"[\0\t\n\r ]*[^\0\t\n\r ]+")
 _WORDS_IN_A_ROW_OF_ONE = 1.1  # a few are such as "New York"
 _SPACES = "\0\t\n\r "
+_IS_SPACE = np.isin(range(256), list(_SPACES.encode()))
 _WRAPPERS = re.compile(r"^\s*<s>\s*|\s*</s>\s*$")
 
 
@@ -48,40 +51,57 @@ def surprisals(predictor: Predictor, texts: Strings, split: str | None, bos: boo
     sentences, bounds = texts, np.arange(len(texts) + 1)
     if split in ("auto", "sentences"):
         sentences, bounds = split_sentences(texts, tokenizer.language)
-    words = [_WORD.findall(_WRAPPERS.sub("", text)) for text in sentences.tolist()]
-    tokens = tokenizer.tokenize_each(Strings.of(map("".join, words)))
+    written = _written_words(sentences)
+    words, sentences = (
+        written.words,
+        Strings(written.words.data, written.words.offsets[written.bounds]),
+    )
+    tokens = tokenizer.tokenize_each(sentences)
     scores, lengths = predictor.score(tokens, bos, False), np.diff(tokens.bounds)
     before = scores.bounds[:-1] + (bos and predictor.uses_bos) - tokens.bounds[:-1]
     places = np.arange(len(tokens.words)) + before.repeat(lengths)
-    edges = offsets_of(_token_counts(words, lengths, tokenizer))
+    edges = offsets_of(_token_counts(written, lengths, tokenizer))
     matched, has_tokens = np.zeros(len(edges) - 1, np.int64), edges[:-1] < edges[1:]
     matched[has_tokens] = np.minimum.reduceat(scores.matched[places], edges[:-1][has_tokens])
-    firsts = offsets_of([len(sentence) for sentence in words])[bounds]
+    firsts = written.bounds[bounds]
     lines = np.arange(len(texts)).repeat(np.diff(firsts))
     return [
         lines + 1,
         np.arange(len(lines)) - firsts[lines] + 1,
-        [word.lstrip(_SPACES) for sentence in words for word in sentence],
+        Strings.of_arrow(pc.ascii_ltrim(words.arrow(), _SPACES)),
         0 - totals(scores.log10[places], edges, np.float64) / math.log10(2),
         matched,
         totals(scores.unknown[places], edges, np.int64) > 0,
     ]
 
 
-def _token_counts(sentences: list[list[str]], lengths: I64, tokenizer: Tokenizer) -> I64:
+def _written_words(sentences: Strings) -> Tokens:
+    """Each has the spaces that come before it."""
+    wrapped = np.flatnonzero(sentences.matching("s>"))
+    sentences = sentences.rewritten(wrapped, lambda text: _WRAPPERS.sub("", text))
+    sentences = Strings.of_arrow(pc.ascii_rtrim(sentences.arrow(), _SPACES))
+    is_space, is_edge = _IS_SPACE.take(sentences.data), np.zeros(len(sentences.data) + 1, bool)
+    is_edge[1:-1] = is_space[1:] & ~is_space[:-1]
+    is_edge[sentences.offsets] = True
+    offsets = np.flatnonzero(is_edge)
+    return Tokens(Strings(sentences.data, offsets), offsets.searchsorted(sentences.offsets))
+
+
+def _token_counts(written: Tokens, lengths: I64, tokenizer: Tokenizer) -> I64:
     """For each word: how many more tokens the text has with it. `lengths` are the sentences'."""
 
-    def sizes(texts: list[str]) -> I64:
-        return np.diff(tokenizer.tokenize_each(Strings.of(texts)).bounds)
+    def sizes(texts: Strings) -> I64:
+        return np.diff(tokenizer.tokenize_each(texts).bounds)
 
-    words = [word for sentence in sentences for word in sentence]
-    following = [word for sentence in sentences for word in [*sentence, ""][1:]]
-    counts = sizes(list(map(str.__add__, words, following))) - sizes(following)
-    bounds = offsets_of([len(sentence) for sentence in sentences])
+    (words, bounds), nexts = written, np.arange(len(written.words) + 1)
+    nexts[bounds] = len(words)
+    following = Strings.joined([words, Strings.of([""])]).take(nexts[1:])
+    counts = sizes(concatenated(words, following)) - sizes(following)
     is_odd = totals(counts, bounds, np.int64) != lengths
     # A tokenizer whose pieces span words needs the whole sentence.
     for number in np.flatnonzero(is_odd | (totals(counts < 0, bounds, np.int64) > 0)):
-        ends = np.maximum.accumulate(sizes(list(accumulate(sentences[number]))))
+        sentence = words.slice(bounds[number], bounds[number + 1]).tolist()
+        ends = np.maximum.accumulate(sizes(Strings.of(accumulate(sentence))))
         counts[bounds[number] : bounds[number + 1]] = np.diff(
             ends.clip(0, lengths[number]), prepend=0
         )
@@ -97,16 +117,18 @@ def surprisal_batches(
     **reading: Unpack[RowReading],
 ) -> Iterator[Any]:
     """Arrow record batches, at least one, of a table's other columns and then `Surprisal`'s."""
+
+    def scored(rows: TextRows) -> tuple[TextRows, I64, list[Any]]:
+        if join_rows is None:
+            columns = surprisals(predictor, rows.texts, split, bos)
+            return rows, columns[0] - 1, columns
+        joined = JoinedRows.of(rows, join_rows, path)
+        return rows, *joined.by_row(surprisals(predictor, joined.texts, split, bos))
+
     lines = words = unknown = 0
-    with text_rows(path, predictor.tokenizer, **reading) as (batches, _):
-        for rows in batches if join_rows is None else all_rows(batches):
-            if join_rows is None:
-                columns = surprisals(predictor, rows.texts, split, bos)
-                owners = columns[0] - 1
-            else:
-                joined = JoinedRows.of(rows, join_rows, path)
-                columns = surprisals(predictor, joined.texts, split, bos)
-                owners, columns = joined.by_row(columns)
+    with text_rows(path, predictor.tokenizer, **reading) as (batches, is_pipe):
+        whole, threads = batches if join_rows is None else all_rows(batches), worker_count(None)
+        for rows, owners, columns in parallel_map(scored, whole, 1 if is_pipe else threads):
             yield _batch(rows, owners, columns, lines)
             lines, words = lines + len(rows.texts), words + len(columns[-1])
             unknown += int(columns[-1].sum())
@@ -128,7 +150,7 @@ def _batch(rows: TextRows, owners: I64, columns: list[Any], lines_before: int) -
         *(cells.take(as_arrow(owners)) for cells in rows.others.values()),
         as_arrow(lines + lines_before),
         as_arrow(positions),
-        Strings.of(words).arrow(),
+        words.arrow(),
         as_arrow(bits),
         as_arrow(matched),
         as_arrow(unknown.view(np.int8)).cast(pa.bool_()),

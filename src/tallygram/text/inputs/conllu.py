@@ -3,52 +3,37 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from tallygram.errors import TallygramError
+import numpy as np
+
+from tallygram.arrays import ranges_of
+from tallygram.libraries import pc
+from tallygram.text.inputs.conllu_rows import Annotated, annotated_blocks
 from tallygram.text.inputs.documents import Document, MarkedUp
-from tallygram.text.inputs.utf8 import Origin
-from tallygram.text.tokenizers.tokenizer import IN_PLACE_OF_SPACE
+from tallygram.text.strings import Strings, as_numpy, concatenated
+from tallygram.text.tokenizers.tokenizer import IN_PLACE_OF_SPACE, Tokenizer
 from tallygram.text.vocabulary import BOS, EOS
 
-_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 _SEPARATORS = re.compile(r"[\s\0]+")
-_NEW_DOCUMENT = re.compile(r"#\s*newdoc(?:[ _]id\s*=(.*)|\s*)").fullmatch
-_OWN_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)").fullmatch
+# In RE2: every word that `as_token` would change.
+_MAY_BE_NO_TOKEN = r"[\pZ\x00-\x1f\x85]|^<|^$"
 
 
-class _Written(NamedTuple):
-    """One token of the text, such as "don't", with the words that it stands for."""
+class _Stretch(NamedTuple):
+    """Some whole sentences of one document."""
 
-    form: str
-    space: str  # after it
-    words: list[str]
-    values: list[str]  # in the column that is read
-
-
-class _Sentence(NamedTuple):
     # The number and the columns of the last "# newdoc".
     document: tuple[int, dict[str, str] | None]
-    tokens: list[_Written]
+    text: str
+    forms: list[str]
 
 
 def documents(file: MarkedUp) -> Iterator[Document]:
-    for (_, columns), sentences in groupby(_sentences(file), lambda sentence: sentence.document):
+    for (_, columns), stretches in groupby(_stretches(file), lambda stretch: stretch.document):
         forms = deque[str]() if file.tokenizer.layer else None
-        yield Document(_texts(sentences, file.tokenizer.is_literal, forms), "lines", columns, forms)
-
-
-def _texts(
-    sentences: Iterable[_Sentence], is_literal: bool, forms: deque[str] | None
-) -> Iterator[str]:
-    for _, tokens in sentences:
-        if forms is not None:
-            forms += _forms(tokens)
-        if is_literal:
-            yield " ".join(as_token(value) for written in tokens for value in written.values)
-        else:
-            yield "".join(written.form + written.space for written in tokens).rstrip()
+        yield Document(_texts(stretches, forms), "lines", columns, forms)
 
 
 def as_token(value: str) -> str:
@@ -56,74 +41,54 @@ def as_token(value: str) -> str:
     return "\\" * (value.lower() in (BOS, EOS)) + (_SEPARATORS.sub(IN_PLACE_OF_SPACE, value) or "_")
 
 
-def _forms(sentence: list[_Written]) -> Iterator[str]:
-    """For each word, with the space before it. Of words written as one, the first may take all."""
-    space = " "
-    for written in sentence:
-        parts = written.words
-        if "".join(parts) != written.form:
-            parts = [written.form, *[""] * len(parts)][: len(parts)]
-        yield from (space * (not number) + part for number, part in enumerate(parts))
-        space = written.space
+def _texts(stretches: Iterable[_Stretch], forms: deque[str] | None) -> Iterator[str]:
+    for stretch in stretches:
+        if forms is not None:
+            forms += stretch.forms
+        yield stretch.text
 
 
-class _Places(NamedTuple):
-    """Where the columns stand. CoNLL-U Plus may lack any but the form."""
-
-    size: int
-    id: int | None
-    misc: int | None
-    form: int
-    value: int
-
-    @classmethod
-    def of(cls, names: list[str], layer: str, origin: Origin) -> "_Places":
-        for name in {"form", layer or "form"} - {*names}:
-            raise TallygramError(f"{origin}: global.columns has no {name.upper()}")
-        number, misc = (names.index(name) if name in names else None for name in ("id", "misc"))
-        return cls(len(names), number, misc, names.index("form"), names.index(layer or "form"))
-
-
-def _sentences(file: MarkedUp) -> Iterator[_Sentence]:
-    layer = file.tokenizer.layer
-    layout = _Places.of(_COLUMNS, layer, Origin(file.name))
+def _stretches(file: MarkedUp) -> Iterator[_Stretch]:
     document: tuple[int, dict[str, str] | None] = (0, None)
-    tokens, covered = list[_Written](), 0
-    for block, origin in file.blocks():
-        for number, line in enumerate(map(bytes.decode, block.splitlines())):
-            fields = line.split("\t")
-            is_word = line.strip() and (line[0] != "#" or (layout.id != 0 and len(fields) > 1))
-            first, last = _numbers(fields, layout, origin, number) if is_word else (0, 0)
-            begins = None if is_word else _NEW_DOCUMENT(line)
-            if tokens and (not line.strip() or begins or (first == 1 and tokens[-1].words)):
-                yield _Sentence(document, tokens)
-                tokens, covered = [], 0
-            if begins:
-                document = document[0] + 1, {"id": (begins[1] or "").strip()}
-            elif not is_word and (own := _OWN_COLUMNS(line)):
-                layout = _Places.of(own[1].lower().split(), layer, origin.after(number))
-            elif first:
-                if first > covered or layout.id is None or not tokens:
-                    notes = () if layout.misc is None else fields[layout.misc].strip().split("|")
-                    space = "" if "SpaceAfter=No" in notes else " "
-                    tokens.append(_Written(fields[layout.form], space, [], []))
-                    covered = last
-                if not last:
-                    tokens[-1].words.append(fields[layout.form])
-                    tokens[-1].values.append(fields[layout.value])
-    if tokens:
-        yield _Sentence(document, tokens)
+    for rows in annotated_blocks(file):
+        shown, pieces = _pieces(rows, file.tokenizer)
+        forms = _forms(rows).tolist() if file.tokenizer.layer else []
+        edges = shown.searchsorted([0, *(row for row, _ in rows.documents), len(rows.forms)])
+        for number, (start, end) in enumerate(pairwise(edges.tolist())):
+            if number:
+                document = document[0] + 1, {"id": rows.documents[number - 1][1]}
+            if start < end:
+                text = pieces.data[pieces.offsets[start] + 1 : pieces.offsets[end]]
+                yield _Stretch(document, text.tobytes().decode(), forms[start:end])
 
 
-def _numbers(fields: list[str], layout: _Places, origin: Origin, line: int) -> tuple[int, int]:
-    """The word's number, or 0 if it is not written; and any number that ends a range."""
-    if len(fields) >= layout.size:
-        if layout.id is None:
-            return -1, 0
-        first, _, last = fields[layout.id].partition("-")
-        if first and (first.replace(".", "") + last).isdecimal():
-            return (0, 0) if "." in first else (int(first), int(last or 0))
-    raise TallygramError(
-        f"{origin.after(line)}: not CoNLL-U, whose lines have {layout.size} fields with tabs "
-        "between, a number among them; mend it, or use --input-format text"
-    )
+def _pieces(rows: Annotated, tokenizer: Tokenizer) -> tuple[np.ndarray, Strings]:
+    """The rows that make the text; and each one's part of it, after any space or line break."""
+    if tokenizer.is_literal:
+        shown = np.flatnonzero(rows.is_word)
+        words, is_spaced = rows.values.take(shown), np.ones(len(shown), bool)
+        words = words.rewritten(np.flatnonzero(words.matching(_MAY_BE_NO_TOKEN)), as_token)
+    else:
+        shown = np.flatnonzero(rows.is_written)
+        words, is_spaced = rows.forms.take(shown), rows.follows_space[shown]
+    opens = np.diff(rows.sentences[shown], prepend=-1) != 0
+    before = Strings.of(["", " ", "\n"]).take(np.where(opens, 2, is_spaced))
+    return shown, concatenated(before, words)
+
+
+def _forms(rows: Annotated) -> Strings:
+    """For each word, with the space before it. Of words written as one, the first may take all."""
+    forms, written = rows.forms, np.flatnonzero(rows.is_written)
+    chosen, is_spaced = np.arange(len(forms)), rows.follows_space & rows.is_written
+    ends = np.append(written[1:], len(forms))
+    if len(several := np.flatnonzero(ends[: len(written)] > written + 1)):
+        wholes, ends = written[several], ends[several]
+        edges = np.append(0, np.stack([wholes + 1, ends], axis=1))
+        joined = Strings(forms.data, forms.offsets[edges]).take(2 * np.arange(len(wholes)) + 1)
+        differ = (
+            as_numpy(pc.not_equal(joined.arrow(), forms.take(wholes).arrow()).cast("int8")) != 0
+        )
+        chosen[ranges_of(wholes[differ] + 1, (ends - wholes - 1)[differ])] = len(forms)
+        chosen[wholes[differ] + 1], is_spaced[wholes + 1] = wholes[differ], is_spaced[wholes]
+    words = Strings.joined([forms, Strings.of([""])]).take(chosen[rows.is_word])
+    return concatenated(Strings.of(["", " "]).take(is_spaced[rows.is_word].view(np.int8)), words)

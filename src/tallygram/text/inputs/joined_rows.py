@@ -53,10 +53,7 @@ class JoinedRows(NamedTuple):
 
     def by_row(self, columns: list[Any]) -> tuple[I64, list[Any]]:
         """Each word's row, and the columns in the rows' order. The third has the texts' words."""
-        starts = offsets_of([len(word) for word in columns[2]])[:-1]
+        starts = offsets_of([len(word) for word in columns[2].tolist()])[:-1]
         owners = self.rows[self.starts.searchsorted(starts, "right") - 1]
         order = owners.argsort(kind="stable")
-        return owners[order], [
-            [column[n] for n in order] if isinstance(column, list) else column[order]
-            for column in columns
-        ]
+        return owners[order], [column.take(order) for column in columns]

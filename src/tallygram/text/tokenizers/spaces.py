@@ -5,6 +5,7 @@ quotation marks as “ or ”, so each caller first works out which way a straig
 """
 
 import re
+from functools import lru_cache
 
 from tallygram.text.tokenizers.characters import APOSTROPHES, HAN_AND_KANA, QUOTES
 from tallygram.text.tokenizers.google import CLITIC
@@ -18,6 +19,7 @@ _UNSPACED_SCRIPT = re.compile(
     + "]"
 )
 _ELIDED = re.compile(r"(?i)(?!po')[a-z]+'")
+_REMEMBERED_TOKENS = 1 << 14
 _STOPS = (".", "!", "?")
 
 
@@ -26,9 +28,9 @@ def join_words(tokens: list[str], splits_numbers: bool) -> str:
     faced = _faced(_faced(tokens, '"'), "'")
     pieces = tokens[:1]
     for index in range(1, len(tokens)):
-        previous, token = faced[index - 1 : index + 1]
+        previous, token = faced[index - 1], faced[index]
         is_spaced = _is_spaced(previous, token)
-        if index > 1 and tokens[index - 2].isdigit() and token.isdigit():
+        if token.isdigit() and index > 1 and tokens[index - 2].isdigit():
             is_point = previous == "." or (previous == "," and len(token) == 3)
             is_spaced &= not (previous == ":" or (splits_numbers and is_point))
         pieces.append(" " * is_spaced + tokens[index])
@@ -62,13 +64,20 @@ def _marks(typed: str, family: str) -> list[int]:
 
 
 def _is_spaced(previous: str, token: str) -> bool:
+    return _takes_space_after(previous) and _takes_space_before(token)
+
+
+@lru_cache(_REMEMBERED_TOKENS)
+def _takes_space_after(token: str) -> bool:
     return not (
-        token in _NO_SPACE_BEFORE
-        or previous in _NO_SPACE_AFTER
-        or re.fullmatch(CLITIC, token)
-        or _ELIDED.fullmatch(previous)
-        or _UNSPACED_SCRIPT.match(token)
-        or _UNSPACED_SCRIPT.match(previous)
+        token in _NO_SPACE_AFTER or _ELIDED.fullmatch(token) or _UNSPACED_SCRIPT.match(token)
+    )
+
+
+@lru_cache(_REMEMBERED_TOKENS)
+def _takes_space_before(token: str) -> bool:
+    return not (
+        token in _NO_SPACE_BEFORE or re.fullmatch(CLITIC, token) or _UNSPACED_SCRIPT.match(token)
     )
 
 
@@ -87,6 +96,8 @@ def _opens(typed: str, position: int) -> bool:
 
 def _faced(tokens: list[str], mark: str) -> list[str]:
     """The tokens, with each straight `mark` turned the way that it faces."""
+    if mark not in tokens:
+        return tokens
     faced, is_open = list(tokens), False
     places = [index for index, token in enumerate(tokens) if token == mark]
     for number, place in enumerate(places):
