@@ -52,9 +52,10 @@ def ours(*arguments: Any) -> Command:
     return [TALLYGRAM, *arguments]
 
 
-def training(text: Path, output: str, *options: Any) -> Command:
-    counts = ["--counts", f"{output}.counts", "--temp", "scratch", "--memory", "2G"]
-    return ours("train", text, "-o", output, "--tokenizer", "whitespace", *counts, *options)
+def training(text: Path, output: str, *options: Any, keeps_counts: bool = True) -> Command:
+    counts = ["--counts", f"{output}.counts"] * keeps_counts
+    usual = "--tokenizer", "whitespace", "--temp", "scratch", "--memory", "2G"
+    return ours("train", text, "-o", output, *usual, *counts, *options)
 
 
 def counting(text: Any, output: str, *options: Any) -> Command:

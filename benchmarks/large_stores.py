@@ -71,6 +71,7 @@ def look_ups(path: str, asked: Asked, patience: float) -> dict[str, float]:
     batches = [asked.single[:50], asked.single[50:100], asked.batch]
     seconds = {
         WORK[0]: mean(lambda store: store.count, asked.single),
+        "… of a list of tokens": mean(lambda store: store.count, [*map(str.split, asked.single)]),
         WORK[1]: mean(lambda store: store.count_batch, batches) / len(asked.batch),
         WORK[2]: mean(lambda store: store.lookup, [f"{pair} *" for pair in asked.pairs]),
         "Stupid backoff, a sentence": mean(lambda store: store.model().score, asked.sentences),

@@ -1,5 +1,6 @@
 """Suites that make stores and models from the corpus."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -30,10 +31,12 @@ KENLM = "`lmplz` + `build_binary`"
 def text_to_model(label: str, train: Path, test: Path, name: str, memory: str = "2G") -> float:
     """Checks that both sides give the same totals and perplexity. Returns our seconds."""
     model, arpa, binary = (name + file for file in ("ours.tgm", "theirs.arpa", "theirs.probing"))
+    alone = timed(training(train, model, "--memory", memory, keeps_counts=False), model)
     mine = timed(training(train, model, "--memory", memory), model, f"{model}.counts")
     estimated = timed(lmplz(train, arpa, memory=memory), arpa)
     packed = timed(kenlm("build_binary", arpa, binary), binary)
-    row(f"{label} → counts and model", mine.seconds, KENLM, estimated.seconds + packed.seconds)
+    row(f"{label} → model", alone.seconds, KENLM, estimated.seconds + packed.seconds)
+    row("… → counts and model", mine.seconds, KENLM, estimated.seconds + packed.seconds)
     if mine.private > 4e8:
         row("… peak memory", mine.private, KENLM, max(estimated.private, packed.private), "MB")
         row(
@@ -57,11 +60,24 @@ def text_to_model(label: str, train: Path, test: Path, name: str, memory: str = 
             ("arpa", "`lmplz`", estimated.seconds),
             ("binary", KENLM, estimated.seconds + packed.seconds),
         ):
-            direct = timed(training(train, f"a.{ending}"), f"a.{ending}", f"a.{ending}.counts")
+            direct = timed(training(train, f"a.{ending}", keeps_counts=False), f"a.{ending}")
             row(f"… text → `.{ending}`", direct.seconds, peer_name, theirs)
         agree("perplexity", perplexity, kenlm_perplexity("a.binary", test), 1e-3)
+        beside_tongrams(train)
         remove(*map(str, Path().glob("a.*")))
     return mine.seconds
+
+
+def beside_tongrams(train: Path) -> None:
+    """Its `estimate` makes only 8-bit models, and will not start if its scratch folder is there."""
+    if not (folder := os.getenv("TONGRAMS_BIN")):
+        return
+    mine = timed(training(train, "a.tgm", "--quantize", 8, keeps_counts=False), "a.tgm")
+    options = "--tmp", "a.scratch", "--ram", 2, "--out", "a.tongrams"
+    theirs = timed([Path(folder, "estimate"), train, 5, *options], "a.scratch", "a.tongrams")
+    row("… text → 8-bit model", mine.seconds, "Tongrams", theirs.seconds)
+    sizes = size_of("a.tgm"), size_of("a.tongrams")
+    row("… its file", sizes[0], "Tongrams", sizes[1], "MB")
 
 
 def kenlm_perplexity(model: str, text: Path, kind: str = "including") -> float:
@@ -139,6 +155,28 @@ def convert(bench: Bench) -> None:
     row("`import counts`", seconds, "pyarrow reading the store", reading)
     row("`verify` of the store", timed(ours("verify", store)).seconds, "the same", reading)
     remove("out", "other")
+
+
+def variants(bench: Bench) -> None:
+    """Each beside the plain command. The counts are of raw prose, if the corpus has any."""
+    prose = bench.corpus / "novels"
+    counted = "count", prose if prose.is_dir() else bench.train, "-o", "out"
+    once(ours(*counted, "--force"))
+    once(ours("export", "out", "-o", "out.tsv", "--force"))
+    plain = timed(ours(*counted), "out").seconds
+    for work, arguments in {
+        "`count --tokenizer google`": [*counted, "--tokenizer", "google"],
+        "`count --by-document`": [*counted, "--by-document"],
+        "… at 512M, in several runs": [*counted, "--by-document", "--memory", "512M"],
+        "`import counts` of the same": ["import", "counts", "out.tsv", "-o", "out"],
+    }.items():
+        row(work, timed(ours(*arguments), "out").seconds, "a plain count", plain)
+    built = "build", inputs.store(bench), "-o", "out.tgm"
+    plain = timed(ours(*built), "out.tgm").seconds
+    for option, value in ("--closed-vocabulary", 20_000), ("--max-size", "20M"):
+        seconds = timed(ours(*built, option, value), "out.tgm").seconds
+        row(f"`build {option} {value}`", seconds, "a plain build", plain)
+    remove("out", "out.tsv", "out.tgm")
 
 
 def characters(bench: Bench) -> None:

@@ -37,10 +37,10 @@ def duckdb_count(text: str, folder: str) -> None:
         )
 
 
-def duckdb_google(shards: str, folder: str, highest: str) -> None:
+def duckdb_google(shards: str, folder: str, *orders: str) -> None:
     os.mkdir(folder)
     connection = connect()
-    for order in range(1, int(highest) + 1):
+    for order in map(int, orders):
         names = ", ".join(f"w{place}" for place in range(1, order + 1))
         connection.execute(
             f"""COPY (
@@ -66,6 +66,26 @@ def duckdb_google(shards: str, folder: str, highest: str) -> None:
                 GROUP BY ALL ORDER BY ALL
             ) TO '{folder}/ngrams{order}.parquet' (COMPRESSION zstd)"""
         )
+
+
+def duckdb_google_totals(shards: str, output: str) -> None:
+    """Of 3-grams, without their years."""
+    connection = connect()
+    connection.execute(
+        f"""COPY (
+            SELECT {words(3)}, sum(count)::BIGINT AS count FROM (
+                SELECT string_split(fields[1], ' ') AS tokens,
+                    list_sum([split_part(entry, ',', 2)::BIGINT FOR entry IN fields[2:]]) AS count
+                FROM (
+                    SELECT string_split(line, '\t') AS fields
+                    FROM read_csv('{shards}/3-*.gz', columns = {{line: 'VARCHAR'}},
+                        delim = '\x01', quote = '', escape = '', header = false,
+                        auto_detect = false)
+                )
+            )
+            GROUP BY ALL ORDER BY ALL
+        ) TO '{output}' (FORMAT parquet, COMPRESSION zstd)"""
+    )
 
 
 def read(store: str) -> None:

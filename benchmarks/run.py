@@ -1,7 +1,8 @@
 """Times tallygram beside its peers, and prints Markdown. Linux only.
 
 CORPUS holds train.txt and test.txt: a sentence to a line, with spaces between tokens. KenLM's
-programs must be on the PATH or in KENLM_BIN. With no SUITE, all of them run.
+programs must be on the PATH or in KENLM_BIN, and any of Tongrams in TONGRAMS_BIN.
+With no SUITE, all of them run.
 """
 
 import argparse
@@ -41,13 +42,14 @@ SUITES = {
             headline,
             making.count,
             making.convert,
+            making.variants,
             making.small,
             making.characters,
             making.nltk,
         ),
         *(using.stream, using.decode, using.sizes, using.query),
         *(cut_counts.cut, blanks.blanks, binaries.binaries),
-        *(making.cluster, scale.tight, scale.large, scale.budget, scale.google),
+        *(making.cluster, scale.tight, scale.large, scale.budget, scale.google, scale.dense_google),
         *(cores.cores, selection.ccnet, selection.small_files, selection.repeats),
     )
 }

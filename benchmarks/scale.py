@@ -109,7 +109,7 @@ def google(bench: Bench) -> None:
     mine = timed(
         ours("import", "google-books", "shards", "-o", "books", "--temp", "scratch"), "books"
     )
-    theirs = timed(peer("duckdb_google", "shards", "duck", 5), "duck")
+    theirs = timed(peer("duckdb_google", "shards", "duck", *range(1, 6)), "duck")
     store = tallygram.open("books")
     rows = sum(file.rows for file in store.manifest.files)
     listed = store.sql("SELECT sum(num_rows) FROM parquet_file_metadata('duck/*')").fetchall()[0][0]
@@ -139,3 +139,39 @@ def google(bench: Bench) -> None:
     row(f"A phrase's `trend`, {rows / 1e6:.0f} M rows", trend / len(phrases))
     row("Its `continuations`", following / len(phrases))
     remove("years", "dated", "shards", "books", "sums", "duck")
+
+
+def dense_google(bench: Bench) -> None:
+    """A tenth of the corpus's 3-grams as Google's shards, with 60 invented years to a line."""
+    remove("shards")
+    os.mkdir("shards")
+    store = tallygram.open(inputs.store(bench))
+    for shard in range(4):
+        store.sql(
+            f"""
+            SELECT ngram || array_to_string([
+                concat('\t', year, ',', 1 + hash(ngram, year) % (30 * count), ',', 1 + year % 7)
+                FOR year IN range(1840, 2020, 3)
+            ], '')
+            FROM ngrams
+            WHERE n = 3 AND hash(ngram) % 40 = {shard} AND regexp_full_match(ngram, '[A-Za-z ]+')
+            """
+        ).write_csv(f"shards/3-{shard:05}-of-00004.gz", sep="\x01", header=False, quotechar="")
+    Path("shards/totalcounts-3").write_text(
+        "\t".join(f"{y},{10**9},1,1" for y in range(1840, 2020))
+    )
+    plain = sum(len(gzip.decompress(path.read_bytes())) for path in Path("shards").glob("*.gz"))
+    importing = "import", "google-books", "shards", "-o", "books", "--memory", "2G"
+    for work, options, script, table in (
+        ("by year", [], ["duckdb_google", "shards", "duck", 3], "duck/ngrams3.parquet"),
+        ("with `--no-years`", ["--no-years"], ["duckdb_google_totals", "shards", "duck"], "duck"),
+    ):
+        mine, theirs = timed(ours(*importing, *options), "books"), timed(peer(*script), "duck")
+        with tallygram.open("books") as books:
+            sums = (
+                f"SELECT sum(count) FROM {rows}" for rows in ("ngrams3", f"read_parquet('{table}')")
+            )
+            agree("the counts", *(books.sql(query).fetchall()[0][0] for query in sums), 0)
+        row(f"Import {plain / 1e6:.0f} MB, {work}", mine.seconds, "DuckDB script", theirs.seconds)
+        row("… peak memory", mine.private, "DuckDB script", theirs.private, "MB")
+    remove("shards", "books", "duck")

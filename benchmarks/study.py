@@ -45,6 +45,14 @@ def counts(novels: list[Path]) -> None:
         row(f"{work}, memory", usage.private, "a plain count", plain.private, "MB")
 
 
+def every_line(novels: list[Path]) -> None:
+    once(count(novels, "job", "--order", 1, "--index"))
+    usage = once(ours("concordance", "job", "the", "--top", 0, "-o", "lines.parquet", "--force"))
+    row(f"`concordance the --top 0 -o lines.parquet`: {usage.output.strip()}", usage.seconds)
+    row("… memory", usage.private, unit="MB")
+    remove("lines.parquet")
+
+
 def queries(path: str, title: str) -> None:
     import tallygram
 
@@ -66,6 +74,8 @@ def queries(path: str, title: str) -> None:
 
     for name in asked:
         row(f"`{name}`", *seconds_of(partial(answer, name), runs=3))
+    asked["keyness"]["n"] = 4
+    row("`keyness` with `n=4`", *seconds_of(partial(answer, "keyness"), runs=3))
 
 
 def whole_jobs(novels: list[Path], rscript: str | None) -> None:
@@ -165,6 +175,7 @@ def main() -> None:
     else:
         counts(novels)
         queries("study", "Queries")
+        every_line(novels)
         whole_jobs(novels[: max(round(len(novels) * options.share), 1)], options.rscript)
     remove("study", "job")
 

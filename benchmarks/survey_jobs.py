@@ -122,7 +122,7 @@ SINGLE_CALLS: dict[str, Callable[[], Callable[[str], Any]]] = {
     "Model.tokenize": partial(_model, "tokenize"),
     "Model.fill": lambda: _within("{} * the", _model("fill")),
     "Model.score, of an index": partial(_model, "score", "index"),
-    "Model.score, of a store": partial(_model, "score", "counts"),
+    "Model.score, of a store": lambda: tallygram.open("counts").model().score,
     "Store.count": partial(_store, "count"),
     "Store.count, from Parquet": partial(_store, "count", "study"),
     "Store.lookup": lambda: _within("{} *", _store("lookup")),

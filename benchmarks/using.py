@@ -119,6 +119,8 @@ def stream(bench: Bench) -> None:
     )
     theirs = timed(kenlm("query", "-v", "sentence", binary), stdin=text).seconds
     row("`score`, 10 M tokens", timed(ours("score", model, text)).seconds, "`query`", theirs)
+    theirs = timed(kenlm("query", "-v", "word", "-v", "sentence", binary), stdin=text).seconds
+    row("`score --words`", timed(ours("score", model, text, "--words")).seconds, "`query`", theirs)
     theirs = timed(kenlm("query", "-v", "summary", binary), stdin=text).seconds
     row("`perplexity`, the same", timed(ours("perplexity", model, text)).seconds, "`query`", theirs)
     records = inputs.json_lines(text)

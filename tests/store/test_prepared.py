@@ -53,6 +53,11 @@ def check_counts(store, rows):
     assert store.count_batch(asked).tolist() == expected
     assert store.count_batch(map(" ".join, asked)).tolist() == expected
     assert [store.count(" ".join(ngram)) for ngram in asked[::5]] == expected[::5]
+    assert [store.count(ngram) for ngram in asked[::3]] == expected[::3]
+    # Joined by line breaks, these would be read as other tokens.
+    assert not any(
+        store.count(["\n".join(row)]) for row in rows if len(row) > 1 and 1 in store.manifest.orders
+    )
 
 
 def check_gaps(store, rows, anywhere):

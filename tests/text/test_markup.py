@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import tallygram
-from support import ROOT
+from support import ROOT, shrunk
 from tallygram import TallygramError
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.token_lines import tokenized_lines
@@ -150,6 +150,23 @@ def test_conllu_is_its_sentences():
     assert read("a.conllu", text, "whitespace") == ["We ca n't go .", "Stay"]
     with pytest.raises(TallygramError, match="line 2: not CoNLL-U"):
         read("a.conllu", "# a\n1 We we\n")
+
+
+@pytest.mark.parametrize("block", [1, 50, 1 << 20])
+def test_conllu_keeps_its_documents_ranges_and_line_numbers_across_blocks(block):
+    rows = ["1-2 du _", "1 de de", "2 le le", "3-4 can't _", "3 ca can", "4 n't not", "5 X New\xa0York", ""]
+    lines = [row and "{}\t{}\t{}".format(*row.split(" ")) + "\t_" * 7 for row in rows]
+    text = "".join(f"# newdoc id = d{n}\n" + "\n".join([*lines, *lines, ""]) for n in range(3))
+    Path("a.conllu").write_text(text, "utf-8")
+    with shrunk(passage=block):
+        store = tallygram.count("a.conllu", layer="lemma", metadata_columns="id", index=True)
+        with pytest.raises(TallygramError, match="line 52: not CoNLL-U"):
+            read("b.conllu", f"{text}1 We\n")
+    assert store.count("<s> de le can not") == store.count("not New_York </s>") == 6
+    documents = store.sql("SELECT id, words FROM documents").fetchall()
+    assert documents == [("d0", 10), ("d1", 10), ("d2", 10)]
+    lines = store.concordance("can", width=2)
+    assert [line[3:] for line in lines] == [("du", "ca", "n't X")] * 6
 
 
 def test_include_and_exclude_choose_in_folders_and_archives():
