@@ -154,7 +154,8 @@ def test_conllu_is_its_sentences():
 
 @pytest.mark.parametrize("block", [1, 50, 1 << 20])
 def test_conllu_keeps_its_documents_ranges_and_line_numbers_across_blocks(block):
-    rows = ["1-2 du _", "1 de de", "2 le le", "3-4 can't _", "3 ca can", "4 n't not", "5 X New\xa0York", ""]
+    rows = ["1-2 du _", "1 de de", "2 le le", "3-4 can't _", "3 ca can", "4 n't not"]
+    rows += ["5 X New\xa0York", ""]
     lines = [row and "{}\t{}\t{}".format(*row.split(" ")) + "\t_" * 7 for row in rows]
     text = "".join(f"# newdoc id = d{n}\n" + "\n".join([*lines, *lines, ""]) for n in range(3))
     Path("a.conllu").write_text(text, "utf-8")

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallygram.arrays import I32, I64
 from tallygram.errors import TallygramError
+from tallygram.execution.tasks import parallel_map
 from tallygram.files import known_files
 from tallygram.files.folders import finish_swap
 from tallygram.files.paths import (
@@ -228,11 +230,12 @@ class Tables:
             raise self.damaged(file, f"does not have the {file.rows} rows in the manifest")
         return groups
 
-    def table_groups(self, table: str) -> Iterator[Group]:
-        start = 0
-        for file in self.manifest.table(table):
-            yield from self.groups(file, start)
-            start += file.rows
+    def table_groups(self, table: str, workers: int = 1) -> Iterator[Group]:
+        """A file that is new to this machine is read through to check it, which `workers` share."""
+        files = self.manifest.table(table)
+        placed = zip(files, accumulate((file.rows for file in files), initial=0), strict=False)
+        for groups in parallel_map(lambda pair: self.groups(*pair), placed, workers):
+            yield from groups
 
     def read(
         self, group: Group, words: Sequence[str], numbers: Sequence[str] = ("count",)

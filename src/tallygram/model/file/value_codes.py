@@ -31,7 +31,7 @@ class Coding(NamedTuple):
 def lossless(space: Workspace, values: Readable) -> Coding:
     as_bits = mapped(lambda block: block.view(np.int32), values)
     most = min(1 << _MOST_TABLE_BITS, max(values.size // 4, 1))
-    slots, size = np.zeros(1 << (4 * most).bit_length(), np.int64), 0
+    slots, size = np.zeros(1 << (3 * most).bit_length(), np.int64), 0
     codes, blocks = Column(space, np.int32), space.blocks(values.size)
 
     def look_up(span: tuple[int, int]) -> tuple[int, I32, I64, I32]:

@@ -89,7 +89,9 @@ class CountTables:
             counts.put(group.start, values)
             return group.rows
 
-        for rows in self.space.map(read, self.tables.table_groups(f"ngrams{order}")):
+        for rows in self.space.map(
+            read, self.tables.table_groups(f"ngrams{order}", self.space.workers)
+        ):
             self._advance(rows)
         self.least_counts[order] = counts.least
         return words, counts

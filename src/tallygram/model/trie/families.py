@@ -68,8 +68,10 @@ class Families(NamedTuple):
 
 
 def families(space: Workspace, offsets: Readable) -> Iterator[Families]:
-    for first, last in space.blocks(offsets.size - 1):
-        block, start = offsets.read(first, last + 1), 0
+    blocks = space.blocks(offsets.size - 1)
+    read = space.map(lambda span: offsets.read(span[0], span[1] + 1), blocks)
+    for (first, last), block in zip(blocks, read, strict=True):
+        start = 0
         while start < last - first:
             end = max(
                 int(block.searchsorted(block[start] + 2 * space.block, "right")) - 1, start + 1
