@@ -82,6 +82,11 @@ class Tables:
         return _stamp(self.folder) == self.stamp
 
     @property
+    def written_at(self) -> float | None:
+        """In seconds since 1970. An object store is not asked."""
+        return None if self.stamp is None else self.stamp[1] / 1e9
+
+    @property
     def index_folder(self) -> str:
         return index_folder(self.folder, self.manifest.generation)
 
