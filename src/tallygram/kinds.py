@@ -6,14 +6,18 @@ from contextlib import suppress
 from enum import Enum
 
 from tallygram.errors import TallygramError
+from tallygram.files.folders import finish_swap
 from tallygram.files.outputs import beside
-from tallygram.files.paths import compression, decompressed, is_remote, open_raw
+from tallygram.files.paths import compression, decompressed, filesystem, is_remote, open_raw
+from tallygram.libraries import fs
 
 MANIFEST, STORE_FORMAT = "manifest.json", "tallygram-store"
 INDEX_MANIFEST, INDEX_SHARDS, INDEX_FORMAT = "index.json", "shards.bin", "tallygram-index"
 INDEX_FILES = r"index\.json|shards\.bin|names\.npz|text\.bin"
 SHARDS_MARK = ".tallygram-export"
 _HEAD_BYTES = 2048
+_SWAPPED_IN = re.compile(r"\.(.+)\.tallygram-new").fullmatch
+_is_table = re.compile(r"ngrams\d+").fullmatch
 # Each group is named for a Kind.
 _STARTS = re.compile(
     rb"(?P<MODEL>\x89TGM\r\n\x1a\n)"
@@ -33,7 +37,7 @@ class Kind(Enum):
 
     STORE = "a store"
     INDEX = "an index"
-    FOLDER = "a folder"  # any other, which may be a damaged store
+    FOLDER = "a folder"  # any other, which may hold batches or be a damaged store
     MODEL = "a model"
     ARPA = "an ARPA model"
     KENLM = "a KenLM binary"
@@ -77,6 +81,35 @@ def _kind_of_head(head: bytes) -> Kind:
 
 def is_store(folder: str) -> bool:
     return _names_format(f"{folder}/{MANIFEST}", STORE_FORMAT)
+
+
+def batch_names(folder: str) -> list[str]:
+    """The stores directly within a folder that is not one itself, whole or not, in order."""
+    if is_store(folder):
+        return []
+    names = _folders_in(folder)
+    # While one is replaced, it lies for a moment under a hidden name.
+    names |= {swapped[1] for name in names if (swapped := _SWAPPED_IN(name))}
+    return sorted(name for name in names if name[0] != "." and _is_batch(f"{folder}/{name}"))
+
+
+def _is_batch(folder: str) -> bool:
+    finish_swap(folder)
+    return is_store(folder) or any(map(_is_table, _folders_in(folder)))
+
+
+def _folders_in(folder: str) -> set[str]:
+    if folder.lower().startswith(("http://", "https://")):
+        return set()
+    if is_remote(folder):
+        store, inner = filesystem(folder)
+        with suppress(NotADirectoryError):
+            listed = store.get_file_info(fs.FileSelector(inner, allow_not_found=True))
+            return {entry.base_name for entry in listed if not entry.is_file}
+        return set()
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        return {entry.name for entry in entries if entry.is_dir()}
+    return set()
 
 
 def is_index(folder: str) -> bool:

@@ -35,3 +35,10 @@ def test_train_reads_no_parquet_and_gives_the_same_file(expected, sizes, counts,
 def test_train_builds_from_a_store_that_the_same_count_has_written(expected):
     tallygram.train("a.txt", "m.tgm", tokenizer="whitespace", counts="store")
     assert Path("m.tgm").read_bytes() == expected
+
+
+def test_the_model_may_lie_in_the_folder_of_its_counts():
+    Path("a.txt").write_text("a b c\n")
+    model = tallygram.train("a.txt", "fresh/m.tgm", counts="fresh", smoothing="mle")
+    assert (model.score("a b c"), tallygram.open("fresh").count("a b")) == (0, 1)
+    assert sorted(path.name for path in Path().iterdir()) == ["a.txt", "fresh"]

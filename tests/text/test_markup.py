@@ -131,6 +131,8 @@ def test_xml_that_would_lose_text_or_read_another_file_is_refused(xml):
         ("a.vert", "<doc>\n<p>\nA\tx\n<g/>\nb\n&amp;\n<\ty\n.\nGo\n</p>", ["Ab & < .", "Go"]),
         ("a.conllu", "1\ta" + "\t_" * 7 + "\tCorrectSpaceAfter=No\n2\tb" + "\t_" * 8, ["a b"]),
         ("a.conllup", "# global.columns = FORM X\n#\t1\nb\t2\n\nc\t3", ["# b", "c"]),
+        ("a.conllu", "1\ta" + "\t_" * 7 + "\tGloss=a SpaceAfter=No\n2\tb" + "\t_" * 8, ["a b"]),
+        ("a.conllu", "1\ta" + "\t_" * 8 + "\n\u3000\n2\tb" + "\t_" * 8, ["a", "b"]),
         ("a.conllu", "# a\r1\tGo" + "\t_" * 8 + "\r", ["Go"]),
         ("a.conllu", ("1\tGo" + "\t_" * 8 + "\n") * 2, ["Go", "Go"]),
     ],

@@ -38,9 +38,10 @@ from tallygram.text.phrase_batches import batch_counts
 from tallygram.text.tokenizers.tokenizer import Tokenizer, unescaped
 from tallygram.text_index.batches import Batch, read_batches
 from tallygram.text_index.copies import Overlap, Span, copied_stretches, covered
+from tallygram.text_index.documents import IndexedDocuments
 from tallygram.text_index.files import IndexFiles
 from tallygram.text_index.layout import MOST_TOKENS
-from tallygram.text_index.lines import Concordance, Lines, places_of
+from tallygram.text_index.lines import Concordance, Lines, Searched, places_of
 from tallygram.text_index.occurrences import (
     Places,
     alphabetical_ranks,
@@ -73,6 +74,10 @@ class Index:
     @property
     def mapped(self) -> MappedFile:
         return self._files.mapped
+
+    @property
+    def documents(self) -> IndexedDocuments:
+        return self._files.documents
 
     def count(self, phrase: _Phrase) -> int:
         """How often a phrase, or a list of tokens, occurs; 0 if unseen."""
@@ -168,7 +173,8 @@ class Index:
         places = Places(opened, ranges, self._allowed(where), check)
         pieces = [places.sample(top, seed)] if top and (sample or not sort) else places
         starts = places.first(pieces, top, neighbours, self._ranks if sort else np.empty(0, int))
-        return Lines(opened, starts, len(slots), width, places.total, check)
+        owners = np.broadcast_to(np.int64(0), len(starts))
+        return Lines([Searched(opened, len(slots))], owners, starts, width, places.total, check)
 
     def _allowed(self, where: str | Iterable[int] | None) -> np.ndarray | None:
         if where is None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from tallygram.api.model import Model
 from tallygram.errors import TallygramError, note
 from tallygram.files.paths import absolute, display_name, is_remote
-from tallygram.kinds import Kind, kind_of
+from tallygram.kinds import Kind, batch_names, kind_of
 from tallygram.model.file.container import ModelFile
 from tallygram.model.query.compiled import CompiledModel
 from tallygram.model.query.predictor import Predictor
@@ -47,7 +47,7 @@ def load(path: PathLike, **options: Any) -> Model:
         for option in options:
             raise TallygramError(f"{name} is a network, so --{option} does not apply")
         return Model(ElmanModel.open(full), full, reopen)
-    if kind is Kind.FOLDER and is_remote(full):
+    if kind is Kind.FOLDER and is_remote(full) and not batch_names(full):
         raise TallygramError(f"{name} is not a store; if it is a model, copy it to a local disk")
     if not kind.opens_as_store and not os.path.exists(full):
         raise TallygramError(f"no such model: {name}")
@@ -126,8 +126,13 @@ def build(
     One that ends in .binary, .bin or .klm is a KenLM binary: probing, or with `trie` or `quantize`
     a trie. It holds no tokenizer, so any but "whitespace" needs `drop_tokenizer`.
     """
-    found = source if isinstance(source, str | os.PathLike) else source.current.tables
-    return model_of(found, output, options)
+    if isinstance(source, str | os.PathLike):
+        if not kind_of(absolute(source)).opens_as_store:
+            return model_of(source, output, options)
+        from tallygram.api.store_handle import StoreHandle
+
+        source = StoreHandle(source)
+    return source.on_latest(lambda current: model_of(current.tables, output, options))
 
 
 def model_of(source: "Tables | PathLike", output: PathLike | None, options: BuildOptions) -> Model:

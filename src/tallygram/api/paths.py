@@ -43,13 +43,14 @@ def verify(path: PathLike, workers: int | None = None) -> None:
         Index(full).verify()
     elif kind.opens_as_store:
         from tallygram.model.from_store.prepared_finder import verify_prepared
-        from tallygram.store.tables import Tables
+        from tallygram.store.batch_folders import open_store
         from tallygram.store.verification import verify_store
 
-        verify_store(tables := Tables.open(full), worker_count(workers))
-        verify_prepared(tables)
-        if tables.has_index:
-            Index(tables.index_folder).verify()
+        for tables in open_store(full).stores:
+            verify_store(tables, worker_count(workers))
+            verify_prepared(tables)
+            if tables.has_index:
+                Index(tables.index_folder).verify()
     elif kind is Kind.KENLM:
         from tallygram.formats.kenlm.verification import verify_binary
 

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
-from tallygram.api.store_handle import Search, StoreHandle
+from tallygram.api.generation import Generation, Search
+from tallygram.api.query_sides import sides_of
+from tallygram.api.store_handle import StoreHandle
 from tallygram.arrays import I64
 from tallygram.errors import TallygramError
 from tallygram.execution.budget import worker_count
@@ -41,7 +43,10 @@ class Store(StoreHandle):
         """Add a mapped file that makes look-ups far quicker. With `force`, even if it has one."""
         from tallygram.model.from_store.prepared_file import write_prepared
 
-        write_prepared(self.current.tables.folder, Resources.of(**options))
+        resources = Resources.of(**options)
+        for tables in self.current.tables.stores:
+            write_prepared(tables.folder, resources)
+        self._next_look = 0.0
 
     def count(self, ngram: str | Sequence[str]) -> int:
         """How often a phrase, or a list of tokens, occurs; 0 if unseen."""
@@ -103,12 +108,13 @@ class Store(StoreHandle):
         *,
         reference: "Store | PathLike | None" = None,
         model: "Model | PathLike | None" = None,
+        memory: int | str | None = None,
     ) -> "DuckDBPyRelation":
         """Run SQL on the store's views. `params` are bound to `?` or `$name`.
 
         A `model` adds the functions `log10_score(text)` and `perplexity(text)`.
         """
-        database = self._database(reference, model)
+        database = _database(self.current, _generation_of(reference), model, memory)
         return database.run(self._equipped(database.cursor(), model), query, params)
 
     @_across_swaps
@@ -119,17 +125,39 @@ class Store(StoreHandle):
         *,
         reference: "Store | PathLike | None" = None,
         model: "Model | PathLike | None" = None,
+        memory: int | str | None = None,
         cursor_hook: Callable[[Any], None] | None = None,
         **more_params: Any,
     ) -> "DuckDBPyRelation":
         """Run one of the named queries. Phrases among its parameters are tokenized."""
         query = named_query(name) if isinstance(name, str) else name
-        database = self._database(reference, model)
-        values = query.bind({**(params or {}), **more_params}, database.tables, database.reference)
-        cursor = database.cursor(*query.narrowing(values), cursor_hook)
-        return database.run(
-            self._equipped(cursor, model), query.sql_for(database.reference), values
-        )
+        given = {**(params or {}), **more_params}
+        ours, theirs, given = sides_of(query, given, self.current, _generation_of(reference))
+        database = _database(ours, theirs, model, memory)
+        values = query.bind(given, database.tables, database.reference)
+        cursor = self._equipped(database.cursor(*query.narrowing(values), cursor_hook), model)
+        rows = database.run(cursor, query.sql_for(database.reference), values)
+        return (theirs if theirs and theirs.batches else ours).held(rows)
+
+    def script(
+        self,
+        query: str | Query | None = None,
+        params: Mapping[str, Any] | None = None,
+        *,
+        reference: "Store | PathLike | None" = None,
+        memory: int | str | None = None,
+    ) -> str:
+        """SQL that makes the views and macros in any DuckDB, and then runs any named query."""
+        from tallygram.store.sql.scripts import script
+
+        ours, theirs, statement = self.current, _generation_of(reference), ""
+        values = dict(params or {})
+        if query := named_query(query) if isinstance(query, str) else query:
+            ours, theirs, given = sides_of(query, values, ours, theirs)
+            if query.parameters or query.needs:
+                values = query.bind(given, ours.tables, theirs.tables if theirs else None)
+            statement = query.sql_for(theirs.tables if theirs else None)
+        return script(ours.tables, theirs.tables if theirs else None, statement, values, memory)
 
     @_across_swaps
     def trend(
@@ -150,15 +178,6 @@ class Store(StoreHandle):
         from tallygram.store.trends.frequencies import trend
 
         return trend(self.current.database, query, years, smoothing, ignore_case, bin, cursor_hook)
-
-    def _database(self, reference: "Store | PathLike | None", model: object) -> "Database":
-        """A second store or a model gets a catalogue of its own, which other calls do not see."""
-        from tallygram.store.sql.database import Database
-
-        if reference is None and model is None:
-            return self.current.database
-        other = reference if isinstance(reference, Store | None) else Store(reference)
-        return Database(self.current.tables, other.current.tables if other else None)
 
     def _equipped(self, cursor: Any, model: "Model | PathLike | None") -> Any:
         # A result is read lazily, so a temporary store must last as long as its cursor.
@@ -190,6 +209,7 @@ class Store(StoreHandle):
 
         return direct_model(self, smoothing, order, alpha=alpha)
 
+    @_across_swaps
     def export(self, output: PathLike, **options: Any) -> None:
         """`tallygram.export` on this store."""
         from tallygram.formats.exports import export_counts
@@ -197,8 +217,32 @@ class Store(StoreHandle):
 
         if names_model(path := os.fspath(output), options.get("force", False)):
             self.build(path, **options)
-        else:
-            export_counts(self.current.tables, path, Resources.of(**only(Working, options)))
+            return
+        current, resources = self.current, Resources.of(**only(Working, options))
+        if not current.batches:
+            export_counts(current.tables, path, resources)
+            return
+        from tallygram.counting.additions import merged
+
+        with merged(current.tables.stores, resources) as whole:
+            export_counts(whole, path, resources)
+
+
+def _generation_of(store: "Store | PathLike | None") -> Generation | None:
+    return None if store is None else (store if isinstance(store, Store) else Store(store)).current
+
+
+def _database(
+    ours: Generation, theirs: Generation | None, model: object, memory: int | str | None
+) -> "Database":
+    """A second store, a model or a limit gets a catalogue that other calls do not see."""
+    from tallygram.store.sql.database import Database
+
+    if theirs is None and model is None and memory is None:
+        return ours.database
+    database = Database(ours.tables, theirs.tables if theirs else None)
+    database.limit_memory(memory)
+    return database
 
 
 def open(path: PathLike) -> Store:

@@ -1,152 +1,28 @@
 """An open store: look-ups on its latest generation, which appending replaces."""
 
-import os
 import shutil
 import threading
 import weakref
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
+from tallygram.api.generation import Generation
 from tallygram.api.pickling import pickled
-from tallygram.errors import TallygramError, check_range
-from tallygram.files.paths import display_name
+from tallygram.errors import TallygramError
 from tallygram.options import PathLike
+from tallygram.store.batch_folders import open_store
+from tallygram.store.batches import Batches
 from tallygram.store.coverage import describe_import
-from tallygram.store.finder import Finder
-from tallygram.store.gaps import can_find, found_rows
 from tallygram.store.manifest import Manifest, Totals
-from tallygram.store.parquet_search import NgramFinder
-from tallygram.store.parts import DOCUMENTS
-from tallygram.store.phrases import PhraseCounter, warn_of_cut
-from tallygram.store.selection import check_range_known, chosen_list, documents_where
-from tallygram.store.spellings import pattern_in
-from tallygram.store.tables import PREPARED, Tables
-from tallygram.text.patterns import Pattern, is_token, literal_prefix
 from tallygram.text.tokenizers.tokenizer import Tokenizer
 
-if TYPE_CHECKING:
-    from tallygram.api.index import Index
-    from tallygram.store.sql.database import Database
-    from tallygram.text_index.lines import Lines
-
 _Result = TypeVar("_Result")
-_LOOKUP = """
-    FROM frequencies(
-        $pattern, $parts::INTEGER[], $min_range,
-        words_only := $words_only, ignore_case := $ignore_case
-    )
-    ORDER BY count DESC, ngram LIMIT $top
-"""
-# Beyond this many rows, a relation holds them better than a list.
-_MOST_LISTED = 1000
 # A look at the folder costs as much as a count. A writer takes longer than this to clear up.
 _SECONDS_BETWEEN_LOOKS = 50e-6
-
-
-class Search(NamedTuple):
-    """The options of `Store.lookup`. The hook is handed any DuckDB cursor, to interrupt it by."""
-
-    ignore_case: bool = False
-    words_only: bool = False
-    where: str | None = None
-    min_range: int = 1
-    cursor_hook: Callable[[Any], None] | None = None
-
-    @property
-    def is_whole(self) -> bool:
-        return self.where is None and self.min_range <= 1
-
-
-class Generation:
-    """One writing of a store, with what has been cached from it."""
-
-    def __init__(self, tables: Tables) -> None:
-        self.tables = tables
-        self._database: Database | None = None
-
-    @cached_property
-    def finder(self) -> Finder:
-        if not os.path.lexists(f"{self.tables.folder}/{PREPARED}"):  # spares the imports
-            return NgramFinder(self.tables)
-        from tallygram.model.from_store.prepared_finder import finder_of
-
-        return finder_of(self.tables)
-
-    @cached_property
-    def counter(self) -> PhraseCounter:
-        return PhraseCounter(self.finder)
-
-    @property
-    def database(self) -> "Database":
-        from tallygram.store.sql.database import Database
-
-        if self._database is None or self._database.is_inherited:
-            self._database = Database(self.tables)
-        return self._database
-
-    @cached_property
-    def index(self) -> "Index":
-        """The `Index` that `count --index` made."""
-        from tallygram.api.index import Index
-
-        if not self.tables.has_index:
-            raise TallygramError(
-                f"{display_name(self.tables.folder)} has no index of its text, which a concordance "
-                "needs; count the text with --index. A merged store has none"
-            )
-        return Index(self.tables.index_folder)
-
-    def concordance(self, pattern: str, top: int | None, **options: Any) -> "Lines":
-        if (
-            isinstance(where := options.get("where"), str)
-            and self.tables.manifest.scheme == DOCUMENTS
-        ):
-            options["where"] = documents_where(self.tables, where)
-        return self.index.concordance_stream(pattern, top, **options)
-
-    def lookup(self, pattern: str, top: int | None, search: Search, as_list: bool) -> Any:
-        """A list of `LookupRow`; or, unless `as_list`, perhaps a relation of them."""
-        tokens = pattern_in(self.tables, pattern, self.finder)
-        self.tables.check_order(len(tokens), repr(pattern))
-        top = min(check_range("top", top or 0, 0), 1 << 60) or None
-        may_list = as_list or (top and top <= _MOST_LISTED)
-        if (
-            may_list
-            and search.is_whole
-            and not search.ignore_case
-            and can_find(self.finder, tokens)
-        ):
-            rows = found_rows(self.finder, tokens, top, search.words_only)
-        else:
-            relation = self._matching(tokens, top, search)
-            rows = relation.fetchall() if as_list else relation
-        if len(rows):
-            return rows
-        warn_of_cut(self.tables.manifest)
-        # With a range, a phrase may well have been seen.
-        is_unseen = search.min_range <= 1 and all(map(is_token, tokens))
-        return [(" ".join(filter(None, tokens)), 0, 0.0)] if is_unseen else []
-
-    def _matching(self, tokens: Pattern, top: int | None, search: Search) -> Any:
-        from tallygram.store.sql.database import plain_errors
-
-        known = [] if search.ignore_case else literal_prefix(tokens)
-        check_range_known(self.tables, check_range("min-range", search.min_range, 0, 1 << 60))
-        table = "ngrams" if search.is_whole else "years"
-        cursor = self.database.cursor(known, [f"{table}{len(tokens)}"], search.cursor_hook)
-        values = {
-            "pattern": tokens,
-            "top": top,
-            "parts": chosen_list(self.tables, search.where),
-            "min_range": search.min_range,
-            "words_only": search.words_only,
-            "ignore_case": search.ignore_case,
-        }
-        rows = self.database.run(cursor, _LOOKUP, values)
-        with plain_errors():
-            return rows.materialize()  # else it would run again each time it is read
+# A look at every batch costs far more.
+_SECONDS_BETWEEN_LISTINGS = 0.5
 
 
 class StoreHandle:
@@ -154,7 +30,7 @@ class StoreHandle:
 
     def __init__(self, path: PathLike, temporary: str | None = None) -> None:
         """`temporary` is a folder to delete once the store is closed or forgotten."""
-        self._generation: Generation | None = Generation(Tables.open(path))
+        self._generation: Generation | None = Generation(open_store(path))
         self.path = self._generation.tables.folder
         self._lock, self._next_look = threading.Lock(), 0.0
         self._delete = temporary and weakref.finalize(self, shutil.rmtree, temporary, True)
@@ -167,9 +43,17 @@ class StoreHandle:
             if self._generation is None:
                 raise TallygramError("the store is closed")
             if not self._generation.tables.is_current:
-                self._generation = Generation(Tables.open(self.path))
-            self._next_look = now + _SECONDS_BETWEEN_LOOKS
+                self._reopen(self._generation)
+            is_folder = isinstance(self._generation.tables, Batches)
+            self._next_look = now + (
+                _SECONDS_BETWEEN_LISTINGS if is_folder else _SECONDS_BETWEEN_LOOKS
+            )
             return self._generation
+
+    def _reopen(self, old: Generation, doubted: bool = False) -> None:
+        """Batches that are as they were keep what has been cached, unless they are `doubted`."""
+        if (tables := open_store(self.path, None if doubted else old.tables)) is not old.tables:
+            self._generation = Generation(tables, old)
 
     def on_latest(self, call: Callable[[Generation], _Result]) -> _Result:
         """If the store is replaced during a call, its files vanish; then ask the new one."""
@@ -178,8 +62,11 @@ class StoreHandle:
             try:
                 return call(current)
             except TallygramError:
-                if current.tables.is_current:
+                if not current.tables.has_moved:
                     raise
+            with self._lock:
+                if self._generation is current:
+                    self._reopen(current, doubted=True)
 
     @property
     def manifest(self) -> Manifest:
@@ -221,6 +108,7 @@ class StoreHandle:
             **({"left_out": left_out} if (left_out := manifest.sources.get("left_out")) else {}),
             "bytes": sum(file.bytes for file in manifest.files),
             "prepared_bytes": current.finder.prepared_bytes,
+            **({"batches": tables.names} if isinstance(tables := current.tables, Batches) else {}),
         }
 
     def close(self) -> None:

@@ -65,7 +65,10 @@ def train(
         with tempfile.TemporaryDirectory(prefix="tallygram-", dir=options.get("temp")) as folder:
             return model_of(tables_in(Path(folder)), output, building)
     # The counts lie where a rerun finds them, should this one be killed or refused.
-    hidden = beside(absolute(output), "counts")
+    home = absolute(output)
+    if counts is not None and Path(home).is_relative_to(absolute(counts)):
+        home = absolute(counts)  # which must be empty, or a store, until it is written
+    hidden = beside(home, "counts")
     with sole_writer(str(hidden)):
         private_folder(hidden)
         try:

@@ -20,6 +20,7 @@ from tallygram.model.query.predictor import Predictor
 from tallygram.model.smoothing.registry import METHODS
 from tallygram.model.trie.count_trie import CountTrie
 from tallygram.model.trie.scored_levels import Scored
+from tallygram.store.batches import Batches
 from tallygram.store.coverage import missing
 from tallygram.store.manifest import Manifest
 from tallygram.store.tables import Tables
@@ -70,6 +71,10 @@ def estimate(
                 closed, _ = commonest_words(unigrams(tables), closed, [BOS, EOS, UNK])
             stages = partial(closed_counts, tables, closed, order)
             tables = derived(stages, scratch(), tables.manifest.whole)
+        if isinstance(tables, Batches):
+            from tallygram.counting.subsets import summed_counts
+
+            tables = derived(partial(summed_counts, tables, order), scratch(), True)
         trie = CountTrie(tables, space, order)
         promised = Strings.of([]) if closed is None else closed
         if tokenizer.definition and closed is None and recipe.vocabulary is None:

@@ -11,21 +11,21 @@ from tallygram.files.paths import absolute
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.query.predictor import Predictor
 from tallygram.options import BuildOptions, Estimating, PathLike, Tokenizing, only
+from tallygram.store.selection import among_batches
 from tallygram.store.tables import Tables
 
 
 def built(source: Tables | PathLike, options: BuildOptions, output: ModelOutput) -> Predictor:
     recipe, tokenizing = recipe_of(**only(Estimating, options)), only(Tokenizing, options)
     output.check_holds(recipe.smoothing)
-    path = source.folder if isinstance(source, Tables) else os.fspath(source)
-    if (kind := kind_of(absolute(path))).opens_as_store or isinstance(source, Tables):
-        tables = source if isinstance(source, Tables) else Tables.open(path)
+    if isinstance(source, Tables):
+        tables, where = among_batches(source, recipe.where)
         tokenizer = tables.manifest.model_tokenizer.changed(**tokenizing)
         output.check_carries(tokenizer)
-        return estimate(tables, recipe, tokenizer, output)
+        return estimate(tables, replace(recipe, where=where), tokenizer, output)
     from tallygram.building.conversion import convert
 
-    if kind in (Kind.INDEX, Kind.NETWORK):
+    if (kind := kind_of(absolute(path := os.fspath(source)))) in (Kind.INDEX, Kind.NETWORK):
         raise TallygramError(f"{path} is {kind.value}; build from a store, a model or an ARPA file")
     if replace(recipe, order=None) != recipe_of():
         raise TallygramError(

@@ -1,7 +1,7 @@
 """Spells a long Arrow batch as `rows.py` does a list, with no Python for most cells.
 
 Arrow spells the cells that need nothing done. Each distinct one of the rest goes through the
-function that `rows.py` would use, so the rules are written only there.
+function that `rows.py` would use. A test holds the two to the same text.
 """
 
 import csv
@@ -38,6 +38,7 @@ def csv_lines(columns: Sequence[Any]) -> tuple[str, int]:
     """Also how many cells were guarded."""
 
     def spell(value: Any) -> str:
+        """An empty cell is quoted only if it is alone, so others get a neighbour to cut off."""
         return _csv_line([guarded(value), *[0] * has_neighbour])[: -1 - 2 * has_neighbour]
 
     cells, guards, has_neighbour = [], 0, len(columns) > 1

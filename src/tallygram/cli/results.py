@@ -14,6 +14,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
+import click
+
 from tallygram.cli.rows import as_lists, print_columns, print_rows
 from tallygram.errors import TallygramError, check_choice
 from tallygram.files.outputs import check_new_file, new_file
@@ -50,7 +52,13 @@ def deliver(
         return
     with plain_errors():
         if output is None or output == STDIN:
-            print_columns(relation.columns, _batches(relation, is_short), style)
+            batches = _batches(relation, is_short)
+            first = list(islice(batches, 1))
+            try:
+                with plain_errors():
+                    print_columns(relation.columns, chain(first, batches), style)
+            except TallygramError as error:  # rows are out, so no caller may start again
+                raise click.ClickException(str(error)) from None
             return
         ending = os.path.splitext(output)[1].lower()
         check_choice("kind of output", ending, [".parquet", ".xlsx", *_STYLES])

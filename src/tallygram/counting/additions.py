@@ -1,18 +1,22 @@
 """Adds text or stores to a store, if they can be added."""
 
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import combinations
 
 from tallygram.counting.chunks import Counting
 from tallygram.counting.destination import Destination
 from tallygram.counting.ledger import Ledger
-from tallygram.counting.part_lists import check_alike, division_for
+from tallygram.counting.part_lists import division_for
 from tallygram.counting.pipeline import CountJob, Survey
 from tallygram.errors import TallygramError, check_range
+from tallygram.execution.resources import Resources
 from tallygram.files.outputs import check_local
 from tallygram.files.paths import absolute, display_name
 from tallygram.options import CountOptions, DatedReading, Tokenizing, only
+from tallygram.store.addable import check_addable, check_summable
+from tallygram.store.batch_folders import stores_in
 from tallygram.store.manifest import Division
 from tallygram.store.rows import MAX_ORDER
 from tallygram.store.tables import Tables
@@ -34,7 +38,7 @@ def text_job(
     reader = _reader(old, options, bool(paths))
     division, sheet = division_for(old, reader, options)
     order = _order(options.get("order"), old)
-    _check_addable(old, reader.tokenizer, reader.is_dated, division)
+    check_addable(old, reader.tokenizer, reader.is_dated, division)
     if old and order != old[0].manifest.order:
         raise TallygramError(f"the store has order {old[0].manifest.order}; leave out --order")
     if is_indexed := options.get("index") or any(tables.has_index for tables in old):
@@ -89,12 +93,22 @@ def _check_indexable(destination: Destination) -> None:
 def add_stores(
     destination: Destination, paths: list[str], order: int | None, min_count: int
 ) -> None:
-    old = [Tables.open(path) for path in paths]
-    division = old[0].manifest.division
-    _check_addable(old, old[0].manifest.tokenizer, bool(old[0].manifest.years), division)
-    _check_disjoint(old)
+    old = [tables for path in paths for tables in stores_in(path)]
+    check_summable(old)
+    destination.write(merging(old, order, min_count))
+
+
+def merging(old: Sequence[Tables], order: int | None = None, min_count: int = 1) -> CountJob:
     counting = Counting(Reader(old[0].manifest.tokenizer), _order(order, old), False)
-    destination.write(CountJob(counting, min_count, Survey.of(()), None, old, division))
+    return CountJob(counting, min_count, Survey.of(()), None, list(old), old[0].manifest.division)
+
+
+@contextmanager
+def merged(stores: Sequence[Tables], resources: Resources) -> Iterator[Tables]:
+    """Their sum, as a temporary store."""
+    with tempfile.TemporaryDirectory(prefix="tallygram-", dir=resources.temp) as folder:
+        (destination := Destination(f"{absolute(folder)}/counts", resources)).write(merging(stores))
+        yield Tables.open(destination.folder)
 
 
 def _order(order: int | None, stores: Sequence[Tables]) -> int:
@@ -107,39 +121,6 @@ def _order(order: int | None, stores: Sequence[Tables]) -> int:
     for tables in stores:
         tables.check_order(order, f"--order {order}")
     return order
-
-
-def _check_addable(
-    stores: Sequence[Tables], tokenizer: Tokenizer, is_dated: bool, division: Division | None
-) -> None:
-    check_alike(stores, division, is_dated)
-    for tables in stores:
-        name, manifest = display_name(tables.folder), tables.manifest
-        if not manifest.whole:
-            raise TallygramError(
-                f"{name} is cut: it lacks its rare n-grams, so sums with it would be too low; "
-                "count without --min-count, and cut in the last merge"
-            )
-        if not division and bool(manifest.years) != is_dated:
-            raise TallygramError(
-                f"{name} is {'dated' if manifest.years else 'not dated'}, and dated counts cannot "
-                "be added to undated ones; give all the text years, or none"
-            )
-        stored = manifest.tokenizer
-        if stored.split != tokenizer.split or not stored.gives_same_tokens(tokenizer):
-            raise TallygramError(
-                f"{name} has a different tokenizer ({stored}, against {tokenizer}), "
-                "so the counts cannot be added; count all the text again with the same settings"
-            )
-
-
-def _check_disjoint(stores: Sequence[Tables]) -> None:
-    for (one, ours), (other, theirs) in combinations([(s, Ledger(s)) for s in stores], 2):
-        if one.manifest.generation == other.manifest.generation or ours.shares_files_with(theirs):
-            raise TallygramError(
-                f"{display_name(one.folder)} and {display_name(other.folder)} have counted the "
-                "same file, which would then count twice; use count --append, which skips it"
-            )
 
 
 def _uncounted(

@@ -22,9 +22,9 @@ def closed_counts(tables: Tables, words: Strings, order: int, job: Job) -> Manif
 
     # Whole counts follow from the longest n-grams alone, which are far fewer rows to sum.
     if from_longest := old.whole and old.markers:
-        runs = whole_store_runs(job, [tables], order, renamed)
+        runs = whole_store_runs(job, tables.stores, order, renamed)
     else:
-        runs = table_runs(job, [tables], TOTALS, order, renamed=renamed)
+        runs = table_runs(job, tables.stores, TOTALS, order, renamed=renamed)
     orders = list(range(1, order + 1))
     summed = aggregate(job, runs, job.tables(orders, from_longest))
     return undivided(old, summed, orders, job)

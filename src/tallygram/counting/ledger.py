@@ -54,12 +54,6 @@ class Ledger:
             )
         return False
 
-    def shares_files_with(self, other: "Ledger") -> bool:
-        return bool(np.isin(self._contents(), other._contents()).any())
-
-    def _contents(self) -> np.ndarray:
-        return self._hashes ^ (self._numbers[:, 0] << 32) ^ self._numbers[:, 2]
-
 
 def record_sources(
     job: Job, sources: Iterable[Source], stores: Sequence[Tables]

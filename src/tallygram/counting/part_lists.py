@@ -1,39 +1,31 @@
 """Lists a corpus's documents or groups, with the columns that describe them.
 
 A part is a document, or a group of those that agree in some columns. Parts are numbered in the
-order first met: the old stores' own, and then the text's. Until it is written, a table is columns
-of text, with "" for a gap.
+order first met: the old stores' own, and then the text's.
 """
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from itertools import chain
 from typing import Any, TypedDict
 
 import numpy as np
-import pyarrow as pa
 
 from tallygram.counting.chunks import Listing, PieceArrays, TextPiece
 from tallygram.counting.jobs import Job
 from tallygram.counting.ledger import write_small_table
 from tallygram.counting.scratch import ArrayFile, mapped_arrays, write_arrays
 from tallygram.errors import TallygramError, warn
-from tallygram.files.paths import display_name, printable
+from tallygram.files.paths import printable
 from tallygram.options import Grouping
 from tallygram.store.manifest import Division
+from tallygram.store.part_tables import OWN_COLUMNS, Columns, part_list, part_table, stored_parts
 from tallygram.store.tables import Tables
-from tallygram.text.inputs.delimited import cell_column
-from tallygram.text.inputs.metadata import Sheet, as_cells
+from tallygram.text.inputs.metadata import Sheet
 from tallygram.text.inputs.reader import Reader
 from tallygram.text.inputs.records import match_column
 from tallygram.text.inputs.years import year_of
-from tallygram.text.strings import as_arrow
-
-Columns = dict[str, list[str]]
-_OWN_COLUMNS = {"document", "part", "name", "file", "record", "words", "documents"}
 
 
 def division_for(
@@ -75,9 +67,9 @@ def _names(given: str | Iterable[str] | None) -> list[str]:
 def list_parts(
     job: Job, division: Division, sheet: Sheet | None, pieces: list[TextPiece], stores: list[Tables]
 ) -> PartList:
-    parts = _GroupList() if division.by else _DocumentList()
+    parts = part_list(division)
     numbers: list[ArrayFile] = []
-    for columns, sizes in chain(map(_stored, stores), _described(pieces, division, sheet)):
+    for columns, sizes in chain(map(stored_parts, stores), _described(pieces, division, sheet)):
         path = f"{job.scratch.folder}/parts-{len(numbers)}"
         numbers.append(write_arrays(path, [parts.add(columns, sizes)]))
     columns, sizes = parts.finished()
@@ -92,90 +84,10 @@ def list_parts(
     if any(columns.get("year", ())):
         dated = np.array([int(year or -1) for year in columns["year"]], np.int32)
         years = write_arrays(f"{job.scratch.folder}/parts-years", [dated])
-    table = {division.scheme.key: as_arrow(np.arange(sizes.shape[1], dtype=np.int32))}
-    if division.by:
-        table |= {"words": as_arrow(sizes[0]), "documents": as_arrow(sizes[1])}
-    else:
-        names = _document_names(columns["file"], columns["record"])
-        table |= {"name": cell_column(names).cast(pa.string()), "words": as_arrow(sizes[0])}
-        if not any(columns["record"]):
-            del columns["record"]
-    table |= {name: _typed(cells) for name, cells in columns.items()}
     path = f"{division.scheme.parts}/part-000000-{job.generation}.parquet"
-    file = write_small_table(job.staging, path, pa.Table.from_arrays([*table.values()], [*table]))
-    described = [name for name in columns if name not in _OWN_COLUMNS]
+    file = write_small_table(job.staging, path, part_table(division, columns, sizes))
+    described = [name for name in columns if name not in OWN_COLUMNS]
     return PartList(file=asdict(file), columns=described, numbers=numbers, years=years)
-
-
-# `sizes` has a line each for words and documents. A row that continues a document has 0 of those.
-class _DocumentList:
-    def __init__(self) -> None:
-        self._columns: Columns = {}
-        self._sizes, self._count = [np.empty((2, 0), np.int64)], 0
-
-    def add(self, columns: Columns, sizes: np.ndarray) -> np.ndarray:
-        """Returns each row's part."""
-        skipped = int(sizes.size > 0 and sizes[1, 0] == 0)
-        if skipped:
-            self._sizes[-1][0, -1] += sizes[0, 0]
-        numbers = np.arange(sizes.shape[1]) + self._count - skipped
-        self._append({name: cells[skipped:] for name, cells in columns.items()}, sizes[:, skipped:])
-        return numbers
-
-    def _append(self, columns: Columns, sizes: np.ndarray) -> None:
-        for name, cells in columns.items():
-            name = match_column(name, [*self._columns]) or name
-            if name not in self._columns:
-                self._columns[name] = [""] * self._count
-            self._columns[name] += cells
-        self._count += sizes.shape[1]
-        for cells in self._columns.values():
-            cells += [""] * (self._count - len(cells))
-        if sizes.size:
-            self._sizes.append(sizes)
-
-    def finished(self) -> tuple[Columns, np.ndarray]:
-        return self._columns, np.concatenate(self._sizes, axis=1)
-
-
-class _GroupList:
-    def __init__(self) -> None:
-        self._names: list[str] = []
-        self._numbers: dict[tuple[str, ...], int] = {}
-        self._sizes = np.zeros((2, 0), np.int64)
-
-    def add(self, columns: Columns, sizes: np.ndarray) -> np.ndarray:
-        self._names, known = self._names or [*columns], self._numbers
-        keys = zip(*columns.values(), strict=True)
-        # A record with no text makes no group.
-        numbers = np.array(
-            [
-                known.setdefault(key, len(known)) if is_used else -1
-                for key, is_used in zip(keys, (sizes[1] >= 0).tolist(), strict=True)
-            ],
-            np.int64,
-        )
-        self._sizes = np.pad(self._sizes, [(0, 0), (0, len(known) - self._sizes.shape[1])])
-        for totals, line in zip(self._sizes, sizes, strict=True):
-            np.add.at(totals, numbers[numbers >= 0], line[numbers >= 0])
-        return numbers.clip(0)
-
-    def finished(self) -> tuple[Columns, np.ndarray]:
-        columns = {name: [key[n] for key in self._numbers] for n, name in enumerate(self._names)}
-        return columns, self._sizes
-
-
-def _stored(tables: Tables) -> tuple[Columns, np.ndarray]:
-    division = tables.manifest.division
-    assert division is not None
-    table = tables.parts()
-    words = np.array(table["words"].to_pylist(), np.int64)
-    documents = table["documents"].to_pylist() if division.by else np.ones_like(words)
-    names = [n for n in table.column_names if n in ("file", "record") or n not in _OWN_COLUMNS]
-    columns = {name: as_cells(table[name].cast(pa.string())) for name in names}
-    if not division.by:
-        columns.setdefault("record", [""] * len(words))
-    return columns, np.stack([words, np.array(documents, np.int64)])
 
 
 def _described(
@@ -223,45 +135,4 @@ def _described(
 
 
 def _free(name: str) -> str:
-    return f"input_{name}" if name.casefold() in _OWN_COLUMNS else name
-
-
-def _document_names(files: list[str], records: list[str]) -> list[str]:
-    """The path from the folder that all the files share, and any record's number."""
-    paths = {path.replace(os.sep, "/") for path in files}
-    first, last = min(paths), max(paths)
-    start = first.rfind("/") + 1
-    while not last.startswith(first[:start]):
-        start = first.rfind("/", 0, start - 1) + 1
-    return [
-        f"{file[start:]}:{record}" if record else file[start:]
-        for file, record in zip(files, records, strict=True)
-    ]
-
-
-def _typed(cells: list[str]) -> Any:
-    """Numbers only if they spell the same text, so that 007 stays 007."""
-    column = cell_column(cells).cast(pa.string())
-    for kind in (pa.int64(), pa.float64()) if any(cells) else ():
-        with suppress(pa.ArrowInvalid):
-            if column.cast(kind).cast(pa.string()).equals(column) and not {"nan", "inf"} & {*cells}:
-                return column.cast(kind)
-    return column
-
-
-def check_alike(stores: Sequence[Tables], division: Division | None, is_dated: bool) -> None:
-    def way(division: Division | None, is_dated: bool) -> str:
-        if division is None:
-            return "without documents or groups"
-        if not division.by:
-            return "by document"
-        names = [name.casefold() for name in division.by]
-        return "by " + ", ".join(dict.fromkeys(names + ["year"] * is_dated))
-
-    for tables in stores:
-        theirs = way(tables.manifest.division, bool(tables.manifest.years))
-        if theirs != (ours := way(division, is_dated)):
-            raise TallygramError(
-                f"{display_name(tables.folder)} was counted {theirs}, and cannot be added to "
-                f"counts {ours}; count all the text in one way"
-            )
+    return f"input_{name}" if name.casefold() in OWN_COLUMNS else name

@@ -1,4 +1,4 @@
-"""Makes a store of the totals of some years, groups or documents of another."""
+"""Makes a store of the totals of some years, groups or documents of another, or of its batches."""
 
 from dataclasses import replace
 
@@ -8,8 +8,9 @@ from tallygram.arrays import I64
 from tallygram.counting.aggregation import aggregate, undivided
 from tallygram.counting.jobs import Job
 from tallygram.counting.scratch import write_arrays
-from tallygram.counting.store_runs import table_runs
+from tallygram.counting.store_runs import table_runs, whole_store_runs
 from tallygram.errors import TallygramError
+from tallygram.store.batches import Batches
 from tallygram.store.manifest import Manifest, Totals
 from tallygram.store.selection import documents_where, part_numbers
 from tallygram.store.tables import Tables
@@ -28,12 +29,22 @@ def chosen_parts(tables: Tables, years: str | tuple[int, int] | None, where: str
     return documents_where(tables, " and ".join(conditions))
 
 
+def summed_counts(tables: Batches, order: int, job: Job) -> Manifest:
+    orders = list(range(1, order + 1))
+    summed = aggregate(job, whole_store_runs(job, tables.stores, order), job.tables(orders, True))
+    return undivided(tables.manifest, summed, orders, job)
+
+
 def subset_counts(tables: Tables, parts: I64, order: int, job: Job) -> Manifest:
     old, scheme = tables.manifest, tables.manifest.scheme
     numbers = np.full(part_numbers(tables)[-1] + 1, -1)
     numbers[parts] = 0
-    kept = write_arrays(f"{job.scratch.folder}/parts", [numbers])
-    if not (runs := table_runs(job, [tables], scheme, order, [kept], as_totals=True)):
+    own = tables.part_numbers if isinstance(tables, Batches) and scheme.is_listed else None
+    kept = [
+        write_arrays(f"{job.scratch.folder}/parts-{n}", [numbers[own[n]] if own else numbers])
+        for n in range(len(tables.stores))
+    ]
+    if not (runs := table_runs(job, tables.stores, scheme, order, kept, as_totals=True)):
         raise TallygramError(f"no counts are from the {scheme.parts} that were chosen")
     orders = [n for n in old.orders if n <= order]
     summed = aggregate(job, runs, job.tables(orders, False))

@@ -9,12 +9,14 @@ import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import compress
 
 import numpy as np
 
 from tallygram.arrays import I64
 from tallygram.errors import TallygramError, warn
 from tallygram.files.paths import display_name
+from tallygram.store.batches import BATCH, Batches
 from tallygram.store.parts import DOCUMENTS
 from tallygram.store.tables import Tables
 from tallygram.text.inputs.sources import Patterns
@@ -78,9 +80,8 @@ def column_named(tables: Tables, name: str | None) -> str:
 def documents_where(tables: Tables, condition: str) -> I64:
     """In a store by group or by year, the numbers of those. It refuses to choose none."""
     check_divided(tables, repr(condition))
-    names = "|".join(map(re.escape, sorted(column_names(tables), key=len, reverse=True)))
-    text, chosen = unicodedata.normalize("NFC", condition).strip(), None
-    for clause in re.split(rf"(?i)\s+and\s+(?=(?:{names}){_SIGN.replace('(', '(?:')})", text):
+    names, chosen = _any_of(column_names(tables)), None
+    for clause in _clauses(condition, names):
         match = re.fullmatch(rf"(?is)({names}){_SIGN}(.*)", clause)
         if not (match := match or re.fullmatch(rf"(?s)(.+?){_SIGN}(.*)", clause)):
             raise TallygramError(f"cannot read {condition!r}; write it like author=Hardy")
@@ -94,6 +95,31 @@ def documents_where(tables: Tables, condition: str) -> I64:
     if chosen is None or not len(chosen):
         raise TallygramError(f"no document has {condition}")
     return chosen
+
+
+def among_batches(tables: Tables, condition: str | None) -> tuple[Tables, str | None]:
+    """The batches that a condition's clauses on `batch` choose, and any other clauses."""
+    names = column_names(tables)
+    if condition is None or not isinstance(tables, Batches) or BATCH in map(str.casefold, names):
+        return tables, condition
+    fits, others = [True] * len(tables.names), []
+    for clause in _clauses(str(condition), _any_of([*names, BATCH])):
+        if match := re.fullmatch(rf"(?is){BATCH}{_SIGN}(.*)", clause):
+            fits = list(map(operator.and_, fits, _fitting(BATCH, match[1], match[2], tables.names)))
+        else:
+            others.append(clause)
+    if not any(fits):
+        raise TallygramError(f"no batch has {condition}")
+    return tables.only(list(compress(tables.names, fits))), " and ".join(others) or None
+
+
+def _any_of(names: list[str]) -> str:
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+
+
+def _clauses(condition: str, names: str) -> list[str]:
+    text = unicodedata.normalize("NFC", condition).strip()
+    return re.split(rf"(?i)\s+and\s+(?=(?:{names}){_SIGN.replace('(', '(?:')})", text)
 
 
 def _fitting(name: str, sign: str, wanted: str, values: list[str]) -> list[bool]:

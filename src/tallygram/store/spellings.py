@@ -8,8 +8,8 @@ import re
 from dataclasses import replace
 
 from tallygram.errors import TallygramError
+from tallygram.store.batch_finder import parquet_finder
 from tallygram.store.finder import Finder
-from tallygram.store.parquet_search import NgramFinder
 from tallygram.store.tables import Tables
 from tallygram.text.patterns import (
     WILDCARD,
@@ -33,13 +33,13 @@ def pattern_in(tables: Tables, text: str, finder: Finder | None = None) -> Patte
             "name each tag, as in cook_NOUN, cook_VERB"
         )
     if tokenizer.layer == "lemma":
-        count = (finder or NgramFinder(tables)).count
+        count = (finder or parquet_finder(tables)).count
         return with_lemmas_joined(read_pattern(text, tokenizer), lambda word: count([word]) > 0)
     if tokenizer.name != "google" or not isinstance(text, str):
         return read_pattern(text, tokenizer)
     if tables.manifest.google:  # its rows are Google's, whichever version imported them
         tokenizer = replace(tokenizer, rules=RULES)
-    finder = finder or NgramFinder(tables)
+    finder = finder or parquet_finder(tables)
 
     def holds(tokens: Pattern) -> bool:
         if not all(map(is_token, tokens)) or len(tokens) not in tables.manifest.orders:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -82,6 +82,16 @@ class Tables:
         return _stamp(self.folder) == self.stamp
 
     @property
+    def has_moved(self) -> bool:
+        """After an error: whether that may be because the files are no longer those it opened."""
+        return not self.is_current
+
+    @property
+    def stores(self) -> Sequence["Tables"]:
+        """Those whose sum it is."""
+        return [self]
+
+    @property
     def written_at(self) -> float | None:
         """In seconds since 1970. An object store is not asked."""
         return None if self.stamp is None else self.stamp[1] / 1e9
@@ -141,6 +151,12 @@ class Tables:
             with self.parquet(file) as parquet:
                 columns = parquet.read(use_threads=False).to_pydict()
             yield from zip(*columns.values(), strict=True)
+
+    @cached_property
+    def file_marks(self) -> I64:
+        """A number for each counted file, which is the same for it in any store."""
+        marks = (hash((path, size, crc32)) for path, size, _, crc32 in self.sources())
+        return np.unique(np.fromiter(marks, np.int64))
 
     def files_with(self, table: str, prefix: list[str]) -> list[TableFile]:
         """The files that may hold rows which begin with these words. Never none, if any exist."""

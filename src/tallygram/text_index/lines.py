@@ -1,6 +1,6 @@
 """Writes out a concordance's lines, a bounded batch at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -40,23 +40,32 @@ class Concordance(list[Occurrence]):
     documents: list[int]
 
 
+class Searched(NamedTuple):
+    """An index, the length of the pattern there, and the number of its first document."""
+
+    files: IndexFiles
+    length: int
+    first_document: int = 0
+
+
 class Lines:
     """The lines that were chosen, of `total`. Only their positions are held."""
 
     def __init__(
         self,
-        files: IndexFiles,
+        searched: Sequence[Searched],
+        owners: I64,
         starts: I64,
-        length: int,
         width: int,
         total: int,
         check: Callable[[], None],
     ) -> None:
-        self._files, self._starts, self._length, self._width = files, starts, length, width
-        self.total, self._check = total, check
+        """Line i is at `starts[i]` of the index `searched[owners[i]]`."""
+        self.searched, self.starts, self.total = searched, starts, total
+        self._owners, self.width, self.check = owners, width, check
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return len(self.starts)
 
     def batches(self) -> Any:
         """A `pyarrow.RecordBatchReader`, with the columns of `Occurrence`."""
@@ -67,51 +76,67 @@ class Lines:
         for batch in self._batches():
             lines += map(Occurrence, *(column.to_pylist() for column in batch.columns))
         lines.total = self.total
-        lines.documents = self._files.documents.at_each(self._starts).tolist()
+        documents = np.empty(len(self), np.int64)
+        for (files, _, first), rows in self._by_index(0, len(self)):
+            documents[rows] = first + files.documents.at_each(self.starts[rows])
+        lines.documents = documents.tolist()
         return lines
 
     def _batches(self) -> Iterator[Any]:
-        size = max(BATCH_TOKENS // (2 * self._width + self._length + 4), 1)
-        pieces = (self._starts[start:end] for start, end in spans(len(self), size))
+        length = max(searched.length for searched in self.searched)
+        size = max(BATCH_TOKENS // (2 * self.width + length + 4), 1)
         threads = min(worker_count(None), _MOST_THREADS) if len(self) > size else 1
-        for batch in parallel_map(self._batch, pieces, threads):
-            self._check()
+        for batch in parallel_map(self._batch, spans(len(self), size), threads):
+            self.check()
             yield batch
 
-    def _batch(self, starts: I64) -> Any:
-        # In the order of the text, so that each frame of it is unpacked once.
-        order = starts.argsort()
-        try:
-            sources, records, sentences = places_of(self._files, starts[order])
-            texts = self._texts(starts[order])
-        finally:
-            self._files.check_unchanged()
-        places = as_arrow(order.argsort())
-        known = as_arrow(records)
-        known = pc.if_else(known.cast("bool"), known, pa.nulls(len(known), "int64"))
-        columns = [sources.arrow(), known, as_arrow(sentences), *texts]
-        return pa.record_batch(columns, Occurrence._fields).take(places).cast(_schema())
+    def _by_index(self, start: int, end: int) -> Iterator[tuple[Searched, I64]]:
+        """These rows in the order of the text, so that each frame of it is unpacked once."""
+        order = start + np.lexsort((self.starts[start:end], self._owners[start:end]))
+        for rows in np.split(order, np.flatnonzero(np.diff(self._owners[order])) + 1):
+            if len(rows):
+                yield self.searched[self._owners[rows[0]]], rows
 
-    def _texts(self, starts: I64) -> list[Any]:
-        """The columns left, match and right."""
-        files, shards, ends = self._files, self._files.shards, starts + self._length
-        extents = files.documents.extents(files.documents.at_each(starts))
-        ids, sizes = shards.surroundings(starts, self._length, self._width, *extents)
-        tokens, edges = files.names.words.take(ids), offsets_of(sizes.ravel())
-        opens, closes = (
-            shards.tokens(starts, starts + 1) == START,
-            shards.tokens(ends - 1, ends) == END,
-        )
-        if files.text is None:
-            words, join = tokens.tolist(), files.manifest.tokenizer.join
-            parts = Strings.of(join(words[a:b]) for a, b in pairwise(edges.tolist())).arrow()
-        else:
-            # Markers have no entries. Each earlier sequence has two, and this one has one.
-            firsts = starts - 2 * shards.sequences_at(starts) - ~opens - sizes[:, 0]
-            forms = restored(files.text.entries(firsts, sizes.sum(axis=1)), tokens)
-            parts = _trimmed(Strings(forms.data, _cuts(forms, tokens, sizes)))
-        left, match, right = (parts.take(as_arrow(np.arange(n, len(parts), 3))) for n in range(3))
-        return [left, _marked(match, opens, closes), right]
+    def _batch(self, span: tuple[int, int]) -> Any:
+        groups = list(self._by_index(*span))
+        batches = [_written(searched, self.starts[rows], self.width) for searched, rows in groups]
+        places = np.concatenate([rows for _, rows in groups]).argsort()
+        return pa.concat_batches(batches).take(as_arrow(places)).cast(_schema())
+
+
+def _written(searched: Searched, starts: I64, width: int) -> Any:
+    try:
+        sources, records, sentences = places_of(searched.files, starts)
+        texts = _texts(searched.files, starts, searched.length, width)
+    finally:
+        searched.files.check_unchanged()
+    known = as_arrow(records)
+    known = pc.if_else(known.cast("bool"), known, pa.nulls(len(known), "int64"))
+    return pa.record_batch(
+        [sources.arrow(), known, as_arrow(sentences), *texts], Occurrence._fields
+    )
+
+
+def _texts(files: IndexFiles, starts: I64, length: int, width: int) -> list[Any]:
+    """The columns left, match and right."""
+    shards, ends = files.shards, starts + length
+    extents = files.documents.extents(files.documents.at_each(starts))
+    ids, sizes = shards.surroundings(starts, length, width, *extents)
+    tokens, edges = files.names.words.take(ids), offsets_of(sizes.ravel())
+    opens, closes = (
+        shards.tokens(starts, starts + 1) == START,
+        shards.tokens(ends - 1, ends) == END,
+    )
+    if files.text is None:
+        words, join = tokens.tolist(), files.manifest.tokenizer.join
+        parts = Strings.of(join(words[a:b]) for a, b in pairwise(edges.tolist())).arrow()
+    else:
+        # Markers have no entries. Each earlier sequence has two, and this one has one.
+        firsts = starts - 2 * shards.sequences_at(starts) - np.where(opens, 0, 1) - sizes[:, 0]
+        forms = restored(files.text.entries(firsts, sizes.sum(axis=1)), tokens)
+        parts = _trimmed(Strings(forms.data, _cuts(forms, tokens, sizes)))
+    left, match, right = (parts.take(as_arrow(np.arange(n, len(parts), 3))) for n in range(3))
+    return [left, _marked(match, opens, closes), right]
 
 
 def places_of(files: IndexFiles, positions: I64) -> tuple[Strings, I64, I64]:

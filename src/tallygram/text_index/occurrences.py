@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallygram.arrays import I64, Matrix, offsets_of, spans
+from tallygram.arrays import I32, I64, Matrix, offsets_of, spans
 from tallygram.errors import TallygramError
 from tallygram.libraries import pc
 from tallygram.text.strings import Strings, as_numpy
@@ -25,6 +25,11 @@ class Neighbour(NamedTuple):
 
     offset: int
     steps: int
+
+    def words(self, files: IndexFiles, places: I64) -> I32:
+        """Its id for the match at each place, or -1 beyond the document."""
+        starts, ends = files.documents.extents(files.documents.at_each(places))
+        return files.shards.neighbours(places + self.offset, self.steps, starts, ends)
 
 
 def neighbours_named(sort: str, length: int) -> list[Neighbour]:
@@ -64,7 +69,7 @@ class Places:
         """`allowed` has a flag for each document."""
         self._shards, self._documents, self._allowed = files.shards, files.documents, allowed
         self._ranges = (batch.reshape(-1, RANGE_COLUMNS) for batch in ranges)
-        self._check, self.total = check, 0
+        self._files, self._check, self.total = files, check, 0
 
     def __iter__(self) -> Iterator[I64]:
         for ranges in self._ranges:
@@ -116,7 +121,7 @@ class Places:
         for places in pieces:
             keys = []
             for neighbour in neighbours:
-                keys.append(ranks[self._neighbours(places, neighbour)])
+                keys.append(ranks[neighbour.words(self._files, places)])
                 if len(keys) == 1 and top is not None and len(places) > top:
                     is_near = keys[0] <= np.partition(keys[0], top - 1)[top - 1]
                     places, keys = places[is_near], [keys[0][is_near]]
@@ -124,10 +129,6 @@ class Places:
             if top is not None:
                 kept = [_in_order(kept)[:, :top]]
         return _in_order(kept)[-1]
-
-    def _neighbours(self, places: I64, neighbour: Neighbour) -> np.ndarray:
-        starts, ends = self._documents.extents(self._documents.at_each(places))
-        return self._shards.neighbours(places + neighbour.offset, neighbour.steps, starts, ends)
 
 
 def _in_order(keys: list[np.ndarray]) -> np.ndarray:

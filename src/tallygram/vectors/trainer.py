@@ -11,6 +11,7 @@ from tallygram.execution.budget import Budget
 from tallygram.execution.progress import progress_bar
 from tallygram.files.paths import absolute, display_name
 from tallygram.options import PathLike
+from tallygram.store.batch_folders import open_store
 from tallygram.store.tables import Tables
 from tallygram.store.unigrams import commonest_words, unigrams
 from tallygram.text.strings import Strings
@@ -61,7 +62,7 @@ def embed(
     if not 0 <= sample <= 1:
         raise TallygramError(f"sample must be from 0 to 1, not {sample}")
     budget, random = Budget.of(memory, workers), np.random.default_rng(seed)
-    tables = Tables.open(store if isinstance(store, str | os.PathLike) else store.path)
+    tables = open_store(store if isinstance(store, str | os.PathLike) else store.path)
     window = _window(tables, window)
     if output is not None:
         word2vec.check_output(absolute(output), force)

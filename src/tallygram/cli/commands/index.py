@@ -18,7 +18,7 @@ from tallygram.cli.rows import (
     summarise,
 )
 from tallygram.files.paths import absolute
-from tallygram.kinds import Kind, kind_of
+from tallygram.kinds import batch_names, is_store
 
 
 @click.command()
@@ -66,7 +66,7 @@ def concordance(
 
     if search["sample"] is not None and search["top"] is not None:
         raise click.UsageError("give --top or --sample, not both")
-    corpus = tallygram.open(path) if kind_of(absolute(path)) is Kind.STORE else Index(path)
+    corpus = tallygram.open(path) if _has_counts(absolute(path)) else Index(path)
     lines = corpus.concordance_stream(**given(search))
     if style == "table" and not output:  # so that the left context runs up to the phrase
         print_columns(Occurrence._fields, lines.batches(), style, to_the_right="left")
@@ -75,6 +75,10 @@ def concordance(
     total = amount(lines.total, "occurrences")
     is_all = len(lines) == lines.total
     summarise(f"{total}." if is_all else f"{len(lines):,} of {total}; --top 0 gives all.")
+
+
+def _has_counts(path: str) -> bool:
+    return is_store(path) or bool(batch_names(path))
 
 
 @click.command()

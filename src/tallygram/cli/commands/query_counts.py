@@ -1,5 +1,6 @@
 """Commands that query a store."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -22,6 +23,8 @@ from tallygram.kinds import Kind, kind_of
 @flag("--list", "List the named queries and their parameters.")
 @click.option("--reference", metavar="STORE", help="A second store, in the schema `reference`.")
 @click.option("--model", metavar="MODEL", help="Adds log10_score(text) and perplexity(text).")
+@flag("--script", "Print SQL that does the same in DuckDB's own shell; alone, just the views.")
+@click.option("--memory", metavar="SIZE", help="Memory budget: 512M or more. Default: DuckDB's.")
 @options.results
 def sql(
     store: str | None,
@@ -31,6 +34,8 @@ def sql(
     param: tuple[str, ...],
     reference: str | None,
     model: str | None,
+    script: bool | None,
+    memory: str | None,
     **results: Any,
 ) -> None:
     """Run SQL, or a named query, on a store.
@@ -42,7 +47,7 @@ def sql(
     if results.pop("list"):
         _list_queries(results["style"])
         return
-    if store is None or [text, file, query].count(None) != 2:
+    if store is None or [text, file, query].count(None) not in (2, 2 + bool(script)):
         raise click.UsageError("give a STORE and one of SQL, --file or --query; or use --list")
     for pair in param:
         if "=" not in pair:
@@ -52,11 +57,17 @@ def sql(
 
     values, opened = dict(pair.split("=", 1) for pair in param), tallygram.open(store)
     own = Query(file or "the SQL", read_text(file) if file else text or "")
-    if query or own.parameters:
-        rows = opened.query(query or own, values, reference=reference, model=model)
+    shared: dict[str, Any] = {"reference": reference, "memory": memory}
+    if script:
+        if model or results["output"]:
+            raise click.UsageError("--script prints plain SQL, so it takes no --model or -o")
+        click.echo(opened.script(query or own, values, **shared), nl=False)
+    elif query or own.parameters:
+        rows = opened.query(query or own, values, model=model, **shared)
         deliver(rows, **results, is_short=bool(query) and values.get("top") != "0")
     else:
-        deliver(opened.sql(own.sql, values, reference=reference, model=model), **results)
+        run = partial(opened.sql, own.sql, values, model=model, **shared)
+        opened.on_latest(lambda _: deliver(run(), **results))
 
 
 def _list_queries(style: str) -> None:

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from itertools import chain, repeat
 from typing import Any
 from weakref import WeakSet, finalize
 
@@ -15,16 +15,18 @@ import numpy as np
 
 from tallygram.arrays import F64
 from tallygram.errors import TallygramError
-from tallygram.execution.budget import worker_count
+from tallygram.execution.budget import Budget, worker_count
 from tallygram.files.user_cache import private_temp
 from tallygram.libraries import duckdb, pa
+from tallygram.store.batches import Batches
+from tallygram.store.manifest import TableFile
 from tallygram.store.parts import YEARS
+from tallygram.store.sql.batch_views import rows_of
 from tallygram.store.sql.scans import check_files, fault_in, name_damaged_file, scan
-from tallygram.store.sql.views import catalogue
-from tallygram.store.tables import WORD_PATTERN, Tables
+from tallygram.store.sql.views import catalogue, common_macros
+from tallygram.store.tables import Tables
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
-_MACROS = Path(__file__).with_name("macros.sql").read_text("utf-8")
 _connections: WeakSet[Any] = WeakSet()
 
 
@@ -53,8 +55,7 @@ class Database:
             config={"temp_directory": spill, "threads": worker_count(None)}
         )
         _connections.add(self._connection)
-        non_words = tables.manifest.tokenizer.non_words
-        self._connection.execute(_MACROS.format(word_pattern=WORD_PATTERN, non_words=non_words))
+        self._connection.execute(common_macros(tables.manifest))
         self._datasets: dict[str, Any] = {}
         stores = {"main": tables} | ({} if reference is None else {"reference": reference})
         # DuckDB checks no checksum, so a view calls this whenever a query is found to use it.
@@ -68,7 +69,7 @@ class Database:
         )
         for schema, store in stores.items():
             try:
-                statements = catalogue(store.manifest, schema, partial(self._scan, store, schema))
+                statements = catalogue(store, schema, partial(self._scan, store, schema))
                 with plain_errors():
                     for statement in statements:
                         self._connection.execute(statement)
@@ -80,7 +81,17 @@ class Database:
 
     def _scan(self, tables: Tables, schema: str, name: str) -> str:
         files, fault = tables.manifest.table(name), f"fault_in('{schema}', '{name}')"
-        return scan(self._connection, tables, files, self._datasets, fault)
+        if isinstance(tables, Batches) and name == tables.manifest.scheme.parts:
+            # A bare stream, because handing DuckDB the table makes it import pandas.
+            rows = self._connection.from_arrow(tables.parts().to_reader().__arrow_c_stream__())
+            rows.create(f"listed_{schema}")
+            return f"FROM main.listed_{schema}"
+        faults = chain([fault], repeat(""))  # one check covers all of the table's files
+
+        def read(some: list[TableFile]) -> str:
+            return scan(self._connection, tables, some, self._datasets, next(faults))
+
+        return rows_of(tables, files, read)
 
     @property
     def is_inherited(self) -> bool:
@@ -107,11 +118,18 @@ class Database:
         for table in tables if prefix else ():
             if files := self.tables.files_with(table, list(prefix)):
                 check_files(self.tables, files)
-                narrow = scan(cursor, self.tables, files, {})
+                narrow = rows_of(
+                    self.tables, files, partial(scan, cursor, self.tables, datasets={})
+                )
                 self.run(cursor, f"CREATE TEMP VIEW {table} AS {narrow}")
         if hook is not None:
             hook(cursor)
         return cursor
+
+    def limit_memory(self, memory: int | str | None) -> None:
+        """For all of its queries, from now on. What does not fit is spilled."""
+        if memory is not None:
+            self._connection.execute(f"SET memory_limit = '{Budget.of(memory).usable}B'")
 
     @staticmethod
     def run(cursor: Any, sql: str, params: Parameters = None) -> Any:

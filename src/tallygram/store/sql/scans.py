@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from tallygram.errors import TallygramError
@@ -10,6 +11,7 @@ from tallygram.execution.budget import worker_count
 from tallygram.execution.tasks import parallel_each
 from tallygram.files.paths import filesystem, is_remote
 from tallygram.store.manifest import TableFile
+from tallygram.store.sql.literals import literal
 from tallygram.store.tables import Tables
 
 # What the latest queries have read by page. Arrow does not say which file has a damaged one.
@@ -47,9 +49,7 @@ def scan(
 
     paths = [tables.path(file) for file in files]
     if all(map(tables.is_checked_whole, files)):
-        # A view can take no parameter, and DuckDB reads every path as a glob.
-        literals = ", ".join(_quoted(re.sub(r"[*?[]", r"[\g<0>]", path)) for path in paths)
-        return f"FROM read_parquet({guarded(f'[{literals}]')}, hive_partitioning = false)"
+        return parquet_scan(paths, guarded)
     # Arrow checks each page that it reads, and needs no extension for an object store.
     import pyarrow.dataset
 
@@ -59,11 +59,13 @@ def scan(
     checking = pyarrow.dataset.ParquetFileFormat(page_checksum_verification=True)
     datasets[name] = pyarrow.dataset.dataset(inner, schema, checking, filesystem(paths[0])[0])
     connection.register(name, datasets[name])
-    return f"FROM query_table({guarded(_quoted(name))})"
+    return f"FROM query_table({guarded(literal(name))})"
 
 
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def parquet_scan(paths: list[str], guarded: Callable[[str], str] = str) -> str:
+    # A view can take no parameter, and DuckDB reads every path as a glob.
+    patterns = literal([re.sub(r"[*?[]", r"[\g<0>]", path) for path in paths])
+    return f"FROM read_parquet({guarded(patterns)}, hive_partitioning = false)"
 
 
 def name_damaged_file() -> None:

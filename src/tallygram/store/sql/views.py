@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from tallygram.store.batches import Batches
 from tallygram.store.manifest import Manifest
 from tallygram.store.parts import TOTALS, YEARS, Scheme
-from tallygram.store.tables import word_columns
+from tallygram.store.sql.batch_views import listing
+from tallygram.store.tables import WORD_PATTERN, Tables, word_columns
 
+_MACROS = Path(__file__).with_name("macros.sql").read_text("utf-8")
 _PART_MACROS = Path(__file__).with_name("part_macros.sql").read_text("utf-8")
 _SUMMED = {"total": "sum", "grouping": "GROUP BY ngram", "no_range": "0"}
 _AS_STORED = {"total": "", "grouping": "", "no_range": "NULL"}
@@ -44,13 +47,20 @@ _WORDS_BY_YEAR = """
 """
 
 
-def catalogue(manifest: Manifest, schema: str, scan: Callable[[str], str]) -> Iterator[str]:
+def common_macros(manifest: Manifest) -> str:
+    return _MACROS.format(word_pattern=WORD_PATTERN, non_words=manifest.tokenizer.non_words)
+
+
+def catalogue(tables: Tables, schema: str, scan: Callable[[str], str]) -> Iterator[str]:
     """`scan` gives the SQL that reads a table."""
+    manifest = tables.manifest
     yield f"CREATE SCHEMA IF NOT EXISTS {schema}"
     for name in dict.fromkeys(file.table for file in manifest.files):
         yield f"CREATE VIEW {schema}.{name} AS {scan(name)}"
     totals = ", ".join(f"{n:d}::BIGINT AS {name}" for name, n in vars(manifest.totals).items())
     yield f"CREATE VIEW {schema}.totals AS SELECT {totals}"
+    if isinstance(tables, Batches):
+        yield f"CREATE VIEW {schema}.batches AS {listing(tables)}"
     every_order = " UNION ALL ".join(
         f"SELECT {_ngram_columns(order)}, count FROM {schema}.ngrams{order}"
         for order in manifest.orders

@@ -65,28 +65,34 @@ def annotated_blocks(file: MarkedUp) -> Iterator[Annotated]:
         held += block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
         start, end = 0, held.rfind(b"\n") + 1
         while True:
-            rows, done, stop = _parsed(held, start, end, places)
+            rows, start, stop, is_bad = _parsed(held, start, end, places)
             yield rows
             if stop == end:
-                start = done
                 break
-            start, place = held.index(b"\n", stop) + 1, origin.after(held.count(b"\n", 0, stop))
-            if done != stop:
+            line = held[stop : held.index(b"\n", stop)]
+            place = origin.after(held.count(b"\n", 0, stop))
+            if is_bad and line.decode().strip():
                 raise TallygramError(
                     f"{place}: not CoNLL-U, whose lines have {places.size} fields with tabs "
                     "between, a number among them; mend it, or use --input-format text"
                 )
-            if own := _OWN_COLUMNS(held[stop : start - 1].decode()):
+            if is_bad:  # it is blank, with spaces beyond ASCII
+                held, end = held[:stop] + held[stop + len(line) :], end - len(line)
+                continue
+            start = stop + len(line) + 1
+            if own := _OWN_COLUMNS(line.decode()):
                 places = _Places.of(own[1].lower().split(), layer, place)
         origin, held = origin.after(line_breaks_in(held[:start])), held[start:]
 
 
-def _parsed(block: bytes, start: int, end: int, places: _Places) -> tuple[Annotated, int, int]:
+def _parsed(
+    block: bytes, start: int, end: int, places: _Places
+) -> tuple[Annotated, int, int, bool]:
     """With what `_parse` says of where it ended."""
     text = np.frombuffer(block, np.uint8, end)
     table = np.empty((7, (end - start) // 2 + 2), np.int64)
     forms, values = np.empty((2, end - start), np.uint8)
-    size, done, stop = _parse(
+    size, done, stop, is_bad = _parse(
         text, start, places, np.empty(places.size + 2, np.int64), table, forms, values
     )
     table, documents = table[:, :size], []
@@ -102,7 +108,7 @@ def _parsed(block: bytes, start: int, end: int, places: _Places) -> tuple[Annota
         Strings(values[: value_ends[-1]], value_ends),
     )
     flags = table[_IS_WORD] != 0, table[_IS_WRITTEN] != 0, table[_FOLLOWS_SPACE] != 0
-    return Annotated(*texts, table[_SENTENCE], *flags, documents), done, stop
+    return Annotated(*texts, table[_SENTENCE], *flags, documents), done, stop, is_bad
 
 
 @kernel
@@ -114,12 +120,12 @@ def _parse(
     table: Out[Matrix],
     forms: Out[U8],
     values: Out[U8],
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, bool]:
     """Fill `table` from the lines of `text`, with the ends of the rows' `forms` and `values`.
 
-    Returns how many rows belong to finished sentences, where their lines end, and where it stopped.
-    It stops at the end; at a comment that may name the columns; or at a bad line, and then the
-    second number is -1. `starts` is room for where each field of a line starts.
+    Returns how many rows belong to finished sentences, where their lines end, where it stopped, and
+    whether at a bad line. It also stops at a comment that may name the columns.
+    `starts` is room for where each field of a line starts.
     """
     rows = finished = sentence = covered = form_bytes = value_bytes = 0
     done, is_spaced, has_words = position, True, False
@@ -137,13 +143,13 @@ def _parse(
         is_comment = text[line] == _HASH and (places.id == 0 or fields == 1)
         first, last, begins = 0, 0, is_comment and _opens_with(text, line + 1, _NEWDOC)
         if is_comment and _opens_with(text, line + 1, _GLOBAL):
-            return rows, line, line
+            return rows, line, line, False
         if highest > _SPACE and not is_comment:
             first = _BAD if fields < places.size else _ABSENT
             if first != _BAD and places.id != _ABSENT:
                 first, last = _numbers(text, starts[places.id], starts[places.id + 1] - 1)
             if first == _BAD:
-                return finished, -1, line
+                return finished, done, line, True
         if highest <= _SPACE or begins or (first == 1 and has_words):
             finished, done, sentence, covered = rows, line, sentence + 1, 0
             is_spaced, has_words = True, False
@@ -164,7 +170,7 @@ def _parse(
             covered, has_words = last, False
             is_spaced = places.misc == _ABSENT or not _lacks_space(text, starts, places.misc)
         has_words |= is_word
-    return finished, done, position
+    return finished, done, position, False
 
 
 @inlined
@@ -212,9 +218,11 @@ def _opens_with(text: U8, position: int, wanted: U8) -> bool:
 def _lacks_space(text: U8, starts: I64, field: int) -> bool:
     start, end = starts[field], starts[field + 1] - 1
     for position in range(start, end - len(_NO_SPACE) + 1):
-        is_first = text[position - 1] == _BAR or text[position - 1] <= _SPACE
+        is_first = position == start or text[position - 1] == _BAR
         if is_first and text[position] > _SPACE and _opens_with(text, position, _NO_SPACE):
-            after = text[position + len(_NO_SPACE)]
-            if after == _BAR or after <= _SPACE:
+            after = position + len(_NO_SPACE)
+            while after < end and text[after] <= _SPACE:
+                after += 1
+            if after == end or text[after] == _BAR:
                 return True
     return False

@@ -1,0 +1,95 @@
+"""One concordance from the indexes of a folder's batches.
+
+Each batch chooses as many lines as are wanted in all, and the same choice is then made among those.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from tallygram.api.index import Index
+from tallygram.arrays import I64, offsets_of
+from tallygram.errors import TallygramError, check_range
+from tallygram.text.strings import Strings
+from tallygram.text_index.lines import Lines
+from tallygram.text_index.occurrences import alphabetical_ranks, neighbours_named
+
+
+def lines_of_batches(
+    indexes: list[tuple[Index, int]],
+    pattern: str,
+    top: int | None,
+    where: str | Iterable[int] | None,
+    seed: int = 0,
+    **options: Any,
+) -> Lines:
+    """As `Index.concordance_stream`. Each index comes with the number of its first document."""
+    generator = np.random.default_rng(check_range("seed", seed, 0))
+    each = [
+        index.concordance_stream(
+            pattern, top, where=documents, seed=int(generator.integers(1 << 62)), **options
+        )
+        for (index, _), documents in zip(indexes, _chosen(indexes, where), strict=True)
+    ]
+    edges, totals = offsets_of(list(map(len, each))), offsets_of([lines.total for lines in each])
+    sort, sample, rows = options.get("sort"), options.get("sample"), np.arange(edges[-1])
+    if (top := sample or top or None) and (sample or not sort) and top < totals[-1]:
+        drawn = totals.searchsorted(generator.choice(totals[-1], top, replace=False), "right") - 1
+        shares = zip(each, edges, np.bincount(drawn, minlength=len(each)), strict=False)
+        kept = [
+            first + generator.choice(len(lines), n, replace=False) for lines, first, n in shares
+        ]
+        rows = np.sort(np.concatenate(kept))
+    if sort:
+        rows = rows[np.lexsort([ranks[rows] for ranks in reversed(_ranks(each, sort))])][:top]
+    searched = [
+        lines.searched[0]._replace(first_document=first)
+        for lines, (_, first) in zip(each, indexes, strict=True)
+    ]
+    starts = np.concatenate([lines.starts for lines in each])[rows]
+    owners = edges.searchsorted(rows, "right") - 1
+    return Lines(searched, owners, starts, each[0].width, int(totals[-1]), each[0].check)
+
+
+def _chosen(indexes: list[tuple[Index, int]], where: str | Iterable[int] | None) -> list[Any]:
+    """For each index, its own numbers of the documents. A name need match in only one."""
+    if where is None:
+        return [None] * len(indexes)
+    if isinstance(where, str):
+        chosen = [np.empty(0, np.int64)] * len(indexes)
+        for number, (index, _) in enumerate(indexes):
+            with suppress(TallygramError):
+                chosen[number] = index.documents.where(where)
+        return chosen if any(map(len, chosen)) else [where] * len(indexes)  # to be refused
+    firsts = offsets_of([len(index.documents.first_tokens) for index, _ in indexes])
+    numbers = np.unique(np.fromiter(where, np.int64))
+    if len(numbers) and not 0 <= numbers[0] <= numbers[-1] < firsts[-1]:
+        raise TallygramError(f"the batches number their documents from 0 to {firsts[-1] - 1}")
+    pieces = np.split(numbers, numbers.searchsorted(firsts[1:-1]))
+    return [piece - first for piece, first in zip(pieces, firsts, strict=False)]
+
+
+def _ranks(each: list[Lines], sort: str) -> list[I64]:
+    """For each key of the sort, a rank for every line, which holds from batch to batch."""
+    keys: list[list[tuple[Strings, I64]]] = []
+    for lines in each:
+        files, length, _ = lines.searched[0]
+        keys.append([])
+        for neighbour in neighbours_named(sort, length):
+            ids, places = np.unique(neighbour.words(files, lines.starts), return_inverse=True)
+            lacking = Strings.of([""] * int((ids < 0).sum()))
+            keys[-1].append(
+                (Strings.joined([lacking, files.names.words.take(ids[ids >= 0])]), places)
+            )
+    result = []
+    for key in zip(*keys, strict=False):
+        firsts = offsets_of([len(words) for words, _ in key])
+        ranks = alphabetical_ranks(Strings.joined([words for words, _ in key]))
+        result.append(
+            np.concatenate(
+                [ranks[first + places] for first, (_, places) in zip(firsts, key, strict=False)]
+            )
+        )
+    return result
