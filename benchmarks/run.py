@@ -13,6 +13,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import batches
 import binaries
 import blanks
 import cores
@@ -48,7 +49,7 @@ SUITES = {
             making.nltk,
         ),
         *(using.stream, using.decode, using.sizes, using.query),
-        *(cut_counts.cut, blanks.blanks, binaries.binaries),
+        *(cut_counts.cut, blanks.blanks, binaries.binaries, batches.batches),
         *(making.cluster, scale.tight, scale.large, scale.budget, scale.google, scale.dense_google),
         *(cores.cores, selection.ccnet, selection.small_files, selection.repeats),
     )
