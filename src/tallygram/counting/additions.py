@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tallygram.counting.chunks import Counting
 from tallygram.counting.destination import Destination
-from tallygram.counting.ledger import Ledger
 from tallygram.counting.part_lists import division_for
+from tallygram.counting.ledger import Ledger, warn_of_gone
 from tallygram.counting.pipeline import CountJob, Survey
 from tallygram.errors import TallygramError, check_range
 from tallygram.execution.resources import Resources
@@ -44,6 +44,8 @@ def text_job(
     if is_indexed := options.get("index") or any(tables.has_index for tables in old):
         _check_indexable(destination)
     survey = Survey.of(_uncounted(paths, old, reader, absolute(sheet.path) if sheet else ""))
+    for tables in old:
+        warn_of_gone(tables, paths)
     if sheet:
         sheet.check(source.path for source in survey.walk() if not reader.is_archive(source.path))
     if old and texts is None and not survey.files:

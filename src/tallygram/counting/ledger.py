@@ -13,18 +13,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tallygram.counting.jobs import Job, Task
-from tallygram.errors import TallygramError
+from tallygram.errors import TallygramError, warn
 from tallygram.execution.tasks import grouped
 from tallygram.files.outputs import write_whole
 from tallygram.files.paths import checksum, display_name, is_remote, open_raw, printable
 from tallygram.store.manifest import TableFile
 from tallygram.store.tables import Tables
-from tallygram.text.inputs.sources import Source
+from tallygram.text.inputs.sources import Source, gone_from
 from tallygram.text.strings import Strings, as_arrow
 
 _BYTES_PER_TASK, _FILE_BYTES = 4 << 30, 200_000  # even an empty file weighs something
 # Files on an object store are not fetched again just for a checksum; their date stands in.
 _NO_CHECKSUM = -1
+_GONE_SHOWN = 3
 
 
 class Ledger:
@@ -53,6 +54,20 @@ class Ledger:
                 "put new text in a new file, or count everything again with --force"
             )
         return False
+
+
+def warn_of_gone(tables: Tables, inputs: Sequence[str]) -> None:
+    """Whoever deletes a file and appends its folder again may expect its counts to go too."""
+    if not inputs or not (gone := gone_from(inputs, (path for path, *_ in tables.sources()))):
+        return
+    names = ", ".join(map(display_name, gone[:_GONE_SHOWN]))
+    if len(gone) > _GONE_SHOWN:
+        names += f" and {len(gone) - _GONE_SHOWN:,} more"
+    verb, stay, them = ("is", "stays", "it") if len(gone) == 1 else ("are", "stay", "them")
+    warn(
+        f"{names} {verb} gone from the input, but {stay} counted in {display_name(tables.folder)}; "
+        f"to take {them} out, count everything again with --force in place of --append"
+    )
 
 
 def record_sources(

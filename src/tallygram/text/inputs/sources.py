@@ -5,12 +5,13 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from tallygram.errors import TallygramError
 from tallygram.files.outputs import hidden
-from tallygram.files.paths import STDIN, absolute, filesystem, is_remote
+from tallygram.files.paths import STDIN, absolute, filesystem, is_remote, printable
 from tallygram.kinds import MANIFEST, Kind, is_store, kind_of
 from tallygram.libraries import fs
 from tallygram.options import PathLike
@@ -75,6 +76,41 @@ def walk(inputs: Sequence[str], for_text: bool = False) -> Iterator[Source]:
                 yield source._replace(label=_label(source.path, folder))
         if not found:
             raise TallygramError(f"no files to read in {name}")
+
+
+def gone_from(inputs: Sequence[str], paths: Iterable[str]) -> list[str]:
+    """Those of the printable `paths` that a folder or glob would give, were they still there."""
+    reaches = [_reach(name) for name in inputs if name != STDIN and not os.path.isfile(name)]
+    gone = {p for p in paths if any(reach(p) for reach in reaches) and not os.path.exists(p)}
+    if gone:  # only a listing shows what is on an object store, or has a name that is not Unicode
+        gone.difference_update(printable(source.path) for source in walk(inputs))
+    return sorted(gone)
+
+
+def _reach(name: str) -> Callable[[str], bool]:
+    """Tells whether a file's path lies within this input."""
+    name = name if is_remote(name) else os.path.expanduser(name)
+    wildcard = None if os.path.exists(name) else re.search(r"[*?[]", name)
+    if is_remote(name):
+        pattern = printable(name.rstrip("/") + ("" if wildcard else "/*"))
+        return lambda path: fnmatch.fnmatchcase(path, pattern)
+    folder = printable(os.path.join(_named_folder(name), ""))
+    if not wildcard:
+        return lambda path: path.startswith(folder)
+    globs = PurePath(printable(name)).parts[len(PurePath(name[: wildcard.end()]).parts) - 1 :]
+    return lambda path: (
+        path.startswith(folder) and _starts_like(PurePath(path.removeprefix(folder)).parts, globs)
+    )
+
+
+def _starts_like(parts: Sequence[str], globs: Sequence[str]) -> bool:
+    """A star stays within one part, as in `glob`. A folder that matches gives all that it holds."""
+    if not globs:
+        return True
+    if globs[0] == "**":
+        return any(_starts_like(parts[skipped:], globs[1:]) for skipped in range(len(parts)))
+    is_like = bool(parts) and fnmatch.fnmatch(parts[0], globs[0])
+    return is_like and _starts_like(parts[1:], globs[1:])
 
 
 def _named_folder(name: str) -> str:
