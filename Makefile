@@ -38,5 +38,5 @@ lint: $(VENV)/.with-lint ## Check style and types
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
 
-include pipeline/text.mk pipeline/google-books.mk pipeline/cluster.mk pipeline/serve.mk
+include pipeline/batches.mk pipeline/text.mk pipeline/google-books.mk pipeline/cluster.mk pipeline/serve.mk
 include benchmarks/benchmarks.mk pipeline/beyond.mk

@@ -12,15 +12,29 @@ from pathlib import Path
 from tallygram import TallygramError
 from tallygram.text.inputs.sources import walk
 
-record, divider = Path(sys.argv[1]), sys.argv.index("--")
-digest = hashlib.sha256(ascii(sys.argv[divider:]).encode())
-options = [word for option in sys.argv[divider:] for word in option.split("=", 1)]
-sheets = [value for name, value in pairwise(options) if name == "--metadata"]
-try:
-    for source in walk(sys.argv[2:divider] + sheets):
+
+def digest_of(inputs: list[str], options: list[str]) -> bytes:
+    digest = hashlib.sha256(ascii(["--", *options]).encode())
+    words = [word for option in options for word in option.split("=", 1)]
+    sheets = [value for name, value in pairwise(words) if name == "--metadata"]
+    for source in walk(inputs + sheets):
         digest.update(ascii(source).encode())
-except TallygramError as error:
-    sys.exit(f"Error: {error}")
-if not record.exists() or record.read_bytes() != digest.digest():
-    record.parent.mkdir(parents=True, exist_ok=True)
-    record.write_bytes(digest.digest())
+    return digest.digest()
+
+
+def holds(record: Path, digest: bytes) -> bool:
+    return record.exists() and record.read_bytes() == digest
+
+
+def update(record: Path, digest: bytes) -> None:
+    if not holds(record, digest):
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_bytes(digest)
+
+
+if __name__ == "__main__":
+    divider = sys.argv.index("--")
+    try:
+        update(Path(sys.argv[1]), digest_of(sys.argv[2:divider], sys.argv[divider + 1 :]))
+    except TallygramError as error:
+        sys.exit(f"Error: {error}")

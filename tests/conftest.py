@@ -1,4 +1,7 @@
 import os
+import shutil
+import sys
+from pathlib import Path
 
 # Before numba is imported: in tests, a kernel that reads out of bounds raises an error.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
@@ -7,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import tallygram
-from support import TOY, as_text, module, zipf_sentences
+from support import COMMAND, TOY, as_text, module, need, zipf_sentences
 
 settings.register_profile(
     "quick",
@@ -40,6 +43,17 @@ def zipf_store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("zipf") / "counts"
     text = as_text(zipf_sentences(0, 4000, 2000))
     return tallygram.count_texts([text], folder, order=4, tokenizer="whitespace")
+
+
+@pytest.fixture
+def make_venv():
+    """A `venv` that make takes to be ready, and that runs this Python."""
+    need(shutil.which("make"), "make")
+    os.makedirs("venv/bin")
+    for name, command in ("python", [sys.executable]), ("tallygram", COMMAND):
+        Path("venv/bin", name).write_text(f'#!/bin/sh\nexec {" ".join(command)} "$@"\n')
+        Path("venv/bin", name).chmod(0o755)
+    Path("venv/.with-core").touch()
 
 
 @pytest.fixture

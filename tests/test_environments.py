@@ -199,13 +199,7 @@ def test_defaults_respect_a_containers_limits(monkeypatch, membership, files):
     assert budget.Budget.of() == budget.Budget(768 << 20, 1)
 
 
-def test_make_targets_do_nothing_when_up_to_date():
-    need(shutil.which("make"), "make")
-    os.makedirs("venv/bin")
-    for name, command in ("python", [sys.executable]), ("tallygram", COMMAND):
-        Path("venv/bin", name).write_text(f'#!/bin/sh\nexec {" ".join(command)} "$@"\n')
-        Path("venv/bin", name).chmod(0o755)
-    Path("venv/.with-core").touch()
+def test_make_targets_do_nothing_when_up_to_date(make_venv):
     os.mkdir("text")
     Path("text/a: b.txt").write_text(TOY)
     places = [f"{name.upper()}={Path(name).absolute()}" for name in ("venv", "store")]
