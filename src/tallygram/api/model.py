@@ -18,16 +18,11 @@ from tallygram.execution.budget import worker_count
 from tallygram.execution.tasks import parallel_map
 from tallygram.libraries import pa
 from tallygram.model.query import completion, evaluation
-from tallygram.model.query.blanks import (
-    Blank,
-    Filling,
-    best_candidates,
-    best_words,
-    listed_candidates,
-)
+from tallygram.model.query.blanks import Blank, best_candidates, best_words
 from tallygram.model.query.contexts import context_tokens, scored_texts
 from tallygram.model.query.draws import Sampling
 from tallygram.model.query.evaluation import Evaluation
+from tallygram.model.query.fillings import Filling
 from tallygram.model.query.line_scores import warn_if_unknown
 from tallygram.model.query.predictor import Predictor, TextScorer, TokenRows
 from tallygram.model.query.surprisal import Surprisal, surprisal_batches, surprisals
@@ -288,8 +283,7 @@ class Model:
             return best_words(self.predictor, blank, top, starts_with, words_only)
         if words_only:
             raise TallygramError("give either --candidates or --words-only, not both")
-        listed = listed_candidates(candidates)
-        return best_candidates(self.predictor, blank, listed, top, starts_with)
+        return best_candidates(self.predictor, blank, candidates, top, starts_with)
 
     def token_text(self, token: str) -> str:
         """A subword piece as the text that it adds, so " a" for Ġa. Any other token is itself."""

@@ -8,7 +8,7 @@ import numpy as np
 from tallygram.arrays import I64, spans
 from tallygram.execution.budget import worker_count
 from tallygram.execution.tasks import parallel_map
-from tallygram.text.inputs.passages import check_many
+from tallygram.text.many_texts import check_many
 
 
 def batch_counts(

@@ -5,7 +5,6 @@ with their neighbours, so what follows costs them all the same but for their own
 others are scored one by one.
 """
 
-import csv
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,6 +18,7 @@ from tallygram.model.query.completion import starting_with
 from tallygram.model.query.contexts import context_tokens, scored_texts
 from tallygram.model.query.draws import LN10, most_likely
 from tallygram.model.query.evaluation import sequence_sums
+from tallygram.model.query.fillings import Filling, listed_candidates
 from tallygram.model.query.predictor import Gap, Predictor
 from tallygram.store.tables import are_words
 from tallygram.text.strings import Strings
@@ -29,12 +29,6 @@ from tallygram.text.vocabulary import BOS, EOS, UNK
 _BLANK = re.compile(r"(?<!\\)\*")
 _STAND_IN = "able"  # with a vowel first, as elision needs
 _TOKENS_AT_ONCE = 1 << 18
-
-
-class Filling(NamedTuple):
-    word: str
-    probability: float  # its share among all the candidates
-    log10: float  # of the whole text
 
 
 class Blank(NamedTuple):
@@ -77,23 +71,14 @@ class Blank(NamedTuple):
         return Gap(opening[:-1], right, self.bos, self.eos)
 
 
-def listed_candidates(given: str | Iterable[str]) -> list[str]:
-    """One string has commas between them, and quotes as in CSV."""
-    if not isinstance(given, str):
-        return list(given)
-    try:
-        cells = next(csv.reader([given], skipinitialspace=True, strict=True))
-    except csv.Error:
-        raise TallygramError(
-            f'cannot read {given[:80]!r} as candidates; write them like: their,there,"no, they"'
-        ) from None
-    return list(filter(None, map(str.strip, cells)))
-
-
 def best_candidates(
-    predictor: Predictor, blank: Blank, candidates: list[str], top: int | None, starts_with: str
+    predictor: Predictor,
+    blank: Blank,
+    given: str | Iterable[str],
+    top: int | None,
+    starts_with: str,
 ) -> list[Filling]:
-    if not (candidates := list(dict.fromkeys(Strings.of(candidates).tolist()))):
+    if not (candidates := list(dict.fromkeys(Strings.of(listed_candidates(given)).tolist()))):
         raise TallygramError("give at least one candidate")
     if markers := {BOS, EOS}.intersection(" ".join(candidates).split()):
         raise TallygramError(f"{min(markers)} is a sentence marker, and cannot be a candidate")

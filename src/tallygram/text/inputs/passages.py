@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import IO, Any
@@ -17,11 +17,10 @@ from tallygram.text.inputs.hyphens import may_have_broken_words, rejoin_words
 from tallygram.text.inputs.prose import split_for
 from tallygram.text.inputs.sections import SECTIONED, sections
 from tallygram.text.inputs.utf8 import UTF8, Encoding, Origin
+from tallygram.text.many_texts import FOR_FILES, check_many
 from tallygram.text.packed_texts import packed_texts
 from tallygram.text.strings import Strings, as_numpy
 from tallygram.text.tokenizers.tokenizer import Tokenizer
-
-_FOR_FILES = "`count` and `evaluate_files` read files"
 
 
 @dataclass(frozen=True)
@@ -155,25 +154,12 @@ def from_texts(texts: Any, tokenizer: Tokenizer, blank_if_empty: bool = True) ->
         origin = origin.after(len(strings))
 
 
-def check_many(texts: Any) -> None:
-    kind = type(texts).__name__
-    # Iterating over a table gives the names of its columns.
-    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
-        raise TallygramError(
-            f'expected texts, not a whole {kind}; give one column, as table["text"]'
-        )
-    if isinstance(texts, os.PathLike):
-        raise TallygramError(f"expected texts, not a path; {_FOR_FILES}")
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise TallygramError(f"expected many texts, such as a list, not one {kind}")
-
-
 def as_documents(texts: str | Iterable[str]) -> Iterable[str]:
     """One text or many."""
     if not isinstance(texts, str):
         return texts
     if re.fullmatch(r"\S*[\w.][./\\]\w\S*", texts[:300]) and os.path.exists(texts):
-        warn(f"{texts!r} is taken as text, though a file has that name; {_FOR_FILES}")
+        warn(f"{texts!r} is taken as text, though a file has that name; {FOR_FILES}")
     return [texts]
 
 
