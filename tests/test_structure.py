@@ -25,7 +25,7 @@ LAYERS = [
     {"counting", "filters", "vectors"},
     {"building"},
     {"api"},
-    {"index", "kenlm", "neural", "service"},
+    {"client", "index", "kenlm", "neural", "service"},
     {"ctc"},
     {"cli"},
     {"__main__", "__init__"},

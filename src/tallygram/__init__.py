@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tallygram.api.paths import export, info, verify
     from tallygram.api.store import Store, open, prepare
     from tallygram.api.train import train
+    from tallygram.client.calls import Client, connect
 
 # Imported on first use, because numba, Arrow and DuckDB take half a second.
 _MODULES = {
@@ -32,13 +33,16 @@ _MODULES = {
     "api.paths": ["export", "info", "verify"],
     "api.store": ["Store", "open", "prepare"],
     "api.train": ["train"],
+    "client.calls": ["Client", "connect"],
 }
 __all__ = [
+    "Client",
     "Model",
     "Store",
     "TallygramError",
     "TallygramWarning",
     "build",
+    "connect",
     "count",
     "count_ids",
     "count_texts",
