@@ -252,10 +252,12 @@ def test_a_null_count_is_an_error(proxy):
 
     def change(reply):
         reply.results[1]["count"] = None
-        reply.warnings = ["this store is cut", "'b' needs 9-grams"]
+        reply.warnings = [
+            "texts[1] is not of an order that the store has (1), so its count is null"
+        ]
 
     proxy.change = change
-    with pytest.raises(TallygramError, match=r"^'b' needs 9-grams$"):
+    with pytest.raises(TallygramError, match=r"^'b' is not of an order"):
         client.count_batch(["a", "b"])
 
 
@@ -267,11 +269,26 @@ def test_a_busy_service_is_asked_again(proxy):
         client.count("Make")
 
 
+def test_a_url_that_is_too_long_for_a_proxy(proxy):
+    with pytest.raises(TallygramError, match="too long for the service"):
+        connect(proxy.url).fill(
+            "Let *", candidates=[f"{n:100}".replace(" ", "a") for n in range(660)]
+        )
+
+
+def test_a_forked_process_has_its_own_connections(toy, monkeypatch):
+    ours = toy._connection._session()
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    assert toy._connection._session() is not ours
+
+
 def test_wrong_addresses(proxy):
     with pytest.raises(TallygramError, match="no tallygram service"):
         connect(proxy.url.removesuffix("/grams"))
     with pytest.raises(TallygramError, match="such as http://"):
         connect(proxy.url.removeprefix("http://"))
+    with pytest.raises(TallygramError, match="not a valid address"):
+        connect("http://[")
     moved = {"status": 301, "headers": {"Location": "/moved/api/info"}}
     proxy.change = lambda reply: vars(reply).update(moved)
     with pytest.raises(TallygramError, match="redirects to /moved;"):

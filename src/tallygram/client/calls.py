@@ -245,14 +245,13 @@ def _rows(answers: list[Answer]) -> list[dict[str, Any]]:
 
 
 def _check_counted(answer: Answer) -> None:
-    """Where a store raises, the service gives null and a warning."""
-    for row in answer.content["results"]:
-        if row["count"] is None:
-            ngram = repr(row["ngram"])
-            reasons = (each for each in answer.content.get("warnings", []) if ngram in each)
-            raise TallygramError(
-                next(reasons, f"{ngram} has no tokens, or a number that the store does not count")
-            )
+    """Where a store raises, the service gives null. Its warning counts places in one request."""
+    for ngram in (row["ngram"] for row in answer.content["results"] if row["count"] is None):
+        if not ngram.strip():
+            raise TallygramError(f"{ngram!r} has no tokens")
+        raise TallygramError(
+            f"{ngram!r} is not of an order that the store has; info() gives the highest"
+        )
 
 
 def _check_text(*texts: str) -> None:

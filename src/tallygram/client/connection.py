@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -26,6 +25,8 @@ _RETRY = Retry(
     respect_retry_after_header=False,  # a proxy may ask for hours
 )
 _SECONDS_TO_CONNECT = 5
+# Servers and proxies refuse longer ones, each at its own length and in its own words.
+_SAFE_URL_CHARACTERS = 8_000
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -76,7 +77,8 @@ class Connection:
             session.headers["Content-Type"] = "application/json"
             if self._token:  # as a plain header, it would give way to ~/.netrc
                 session.auth = partial(_with_token, self._token)
-            session.mount(f"{urlsplit(self._base).scheme}://", HTTPAdapter(max_retries=_RETRY))
+            for scheme in "http://", "https://":
+                session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
             sessions.setdefault(os.getpid(), session)
         return sessions[os.getpid()]
 
@@ -117,6 +119,8 @@ class Connection:
             return TallygramError(
                 f"there is no tallygram service at {self.url}; give the address of its page"
             )
+        if not detail and len(reply.url) > _SAFE_URL_CHARACTERS:
+            return TallygramError(f"the request is too long for the service ({said}); ask for less")
         return TallygramError(str(detail or f"{self.url} gave no results ({said})"))
 
 
