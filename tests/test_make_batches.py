@@ -78,7 +78,7 @@ def test_options_are_followed_and_a_dry_run_changes_nothing():
     write("crawl/a/a.txt")
     make(store="crawl/stores")
     assert "1 of 1" in make("-n", "COUNT_OPTIONS=--order 2", store="crawl/stores")
-    assert "0 of 1" in make(store="crawl/stores")
+    assert make(store="crawl/stores") == "Batches to count: 0 of 1\n"
     make("COUNT_OPTIONS=--order 2", store="crawl/stores")
     assert tallygram.open("crawl/stores/a").order == 2
 
