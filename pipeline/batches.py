@@ -38,7 +38,8 @@ def shown(path: Path) -> str:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    """In one write, so that the lines of parallel jobs do not run together."""
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)
 
 
 def checked(given_input: str, given_store: str) -> tuple[Path, Path]:

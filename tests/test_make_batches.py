@@ -1,6 +1,7 @@
 """`make batches` keeps a store for each subfolder."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -28,7 +29,7 @@ def make(*arguments, texts="crawl", store="corpus", ok=True):
 
 
 def counted(log):
-    return sorted(line.split()[1] for line in log.splitlines() if line.startswith("Counting crawl"))
+    return sorted(re.findall(r"Counting (crawl/\w+) into", log))
 
 
 def test_only_new_and_changed_subfolders_are_counted():
