@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tallygram.counting.chunks import Counting
 from tallygram.counting.destination import Destination
-from tallygram.counting.part_lists import division_for
 from tallygram.counting.ledger import Ledger, warn_of_gone
+from tallygram.counting.part_lists import division_for
 from tallygram.counting.pipeline import CountJob, Survey
 from tallygram.errors import TallygramError, check_range
 from tallygram.execution.resources import Resources
