@@ -94,8 +94,11 @@ def batch_names(folder: str) -> list[str]:
 
 
 def _is_batch(folder: str) -> bool:
-    finish_swap(folder)
-    return is_store(folder) or any(map(_is_table, _folders_in(folder)))
+    """On an object store a count writes in place, so until its manifest is there it is none."""
+    if is_store(folder):
+        return True
+    finish_swap(folder)  # it may just have been moved out, to be replaced
+    return is_store(folder) or (not is_remote(folder) and any(map(_is_table, _folders_in(folder))))
 
 
 def _folders_in(folder: str) -> set[str]:

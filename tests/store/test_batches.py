@@ -240,6 +240,19 @@ def test_calls_that_meet_a_batch_coming_or_going_answer_from_a_whole_list(corpus
     assert {*enumerate(two)} < seen <= {*enumerate(two), *enumerate(three)}
 
 
+def test_a_batch_is_never_missed_while_it_is_counted_again(corpus):
+    def recount():
+        for _ in range(8):
+            counted(f"text/{DAYS[0]}", f"corpus/{DAYS[0]}", force=True)
+
+    expected, seen = corpus.count("w1"), set()
+    (counter := threading.Thread(target=recount)).start()
+    with mock.patch("tallygram.api.store_handle._SECONDS_BETWEEN_LISTINGS", 0):
+        while counter.is_alive():
+            seen |= {corpus.count("w1"), tallygram.open("corpus").count("w1")}
+    assert seen == {expected}
+
+
 @pytest.mark.parametrize("lost", ["manifest.json", "ngrams2/*"])
 def test_a_batch_that_stays_broken_is_an_error_by_name(corpus, lost):
     next(Path("corpus", DAYS[1]).glob(lost)).unlink()

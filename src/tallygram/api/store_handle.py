@@ -44,10 +44,10 @@ class StoreHandle:
                 raise TallygramError("the store is closed")
             if not self._generation.tables.is_current:
                 self._reopen(self._generation)
-            is_folder = isinstance(self._generation.tables, Batches)
-            self._next_look = now + (
-                _SECONDS_BETWEEN_LISTINGS if is_folder else _SECONDS_BETWEEN_LOOKS
-            )
+            if self._generation.batches:  # from the end of the look, which may have been long
+                self._next_look = perf_counter() + _SECONDS_BETWEEN_LISTINGS
+            else:
+                self._next_look = now + _SECONDS_BETWEEN_LOOKS
             return self._generation
 
     def _reopen(self, old: Generation, doubted: bool = False) -> None:

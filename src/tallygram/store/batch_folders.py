@@ -1,7 +1,7 @@
 """Opens a store, or a folder of them whose batches may come and go at any moment.
 
-`cp -r` and `rm -r` are not atomic. A batch whose files are changing is coming or going, and is left
-out. One that is broken and does not change is an error.
+`cp -r` and `rm -r` are not atomic. A broken batch whose files are changing is coming or going, and
+is left out. One that does not change is an error.
 """
 
 import os
@@ -19,8 +19,9 @@ from tallygram.store.batches import Batches
 from tallygram.store.tables import PREPARED, Tables
 
 MOST_BATCHES = 2000
-# In seconds: between two looks at a batch's files, and how long a copy may stand still.
-_PAUSE, _PATIENCE = 0.02, 2.0
+# In seconds: between two looks at a batch's files, and how long a copy may stand still. Any
+# error, such as a mistyped pattern, may wait for the shorter time.
+_PAUSE, _SHORT_PATIENCE, _PATIENCE = 0.02, 0.25, 2.0
 # A prepared file and an index's two are mapped, and each map holds two descriptors.
 _DESCRIPTORS_EACH, _OTHER_DESCRIPTORS = 6, 1024
 
@@ -61,30 +62,44 @@ class _Folder(Batches):
     """All the batches of a folder, as they were when it was opened."""
 
     contents: dict[str, _Contents] = field(default_factory=dict)
+    # On an object store, one listing of everything is far quicker than a look at each batch.
+    listing: _Contents | None = None
 
     @property
     def is_current(self) -> bool:
-        if batch_names(self.folder) != self.names:
-            return False
-        return not self._has_other_files() if is_remote(self.folder) else super().is_current
+        if self.listing:
+            return _Contents.of(self.folder) == self.listing
+        return batch_names(self.folder) == self.names and super().is_current
 
     @property
     def has_moved(self) -> bool:
-        return batch_names(self.folder) != self.names or self._has_other_files()
-
-    def _has_other_files(self) -> bool:
-        return any(_Contents.of(f"{self.folder}/{n}") != seen for n, seen in self.contents.items())
+        """A batch's tables may be whole while its index is still coming, or already going."""
+        return not self.is_current or _any_changes(self.folder, self.contents)
 
 
 def open_store(path: PathLike, earlier: Tables | None = None) -> Tables:
     """Batches of an `earlier` opening are kept if unchanged; and it is, if they all are."""
-    folder = absolute(path)
-    members, contents = _opened_batches(folder, earlier if isinstance(earlier, _Folder) else None)
-    if not members:
-        return Tables.open(folder)
+    folder, known = absolute(path), earlier if isinstance(earlier, _Folder) else None
+    is_listed = is_remote(folder) and batch_names(folder)
+    while True:
+        listing = _Contents.of(folder) if is_listed else None
+        members, contents = _opened_batches(folder, known)
+        if not members:
+            return Tables.open(folder)
+        if known and not listing and [*map(id, known.stores)] == [*map(id, members.values())]:
+            return known
+        try:
+            return _Folder(
+                folder, _summed(folder, members).manifest, None, members, contents, listing
+            )
+        except TallygramError:
+            if not _any_changes(folder, contents):
+                raise
+        known = None
+
+
+def _summed(folder: str, members: dict[str, Tables]) -> Batches:
     stores = list(members.values())
-    if earlier and list(map(id, earlier.stores)) == list(map(id, stores)):
-        return earlier
     check_summable(stores)
     for tables in stores:
         if tables.manifest.orders != stores[0].manifest.orders:
@@ -96,7 +111,7 @@ def open_store(path: PathLike, earlier: Tables | None = None) -> Tables:
                 f"{one} and {other}; count every batch with one --order, or merge with the lower"
             )
     _allow_descriptors(_OTHER_DESCRIPTORS + _DESCRIPTORS_EACH * len(stores))
-    return _Folder(folder, Batches.of(folder, members).manifest, None, members, contents)
+    return Batches.of(folder, members)
 
 
 def stores_in(path: PathLike) -> list[Tables]:
@@ -132,24 +147,31 @@ def _is_unchanged(earlier: _Folder, name: str) -> bool:
 
 def _settled(folder: str) -> tuple[Tables, _Contents] | None:
     """None for a batch that is coming or going."""
-    seen, waited = _Contents.of(folder), 0.0
+    seen, has_changed = _Contents.of(folder), False
     while True:
         try:
-            tables = Tables.open(folder)
+            return Tables.open(folder), seen
         except TallygramError:
-            if max(waited, time.time() - seen.changed_at) > _PATIENCE and seen.sizes:
+            if has_changed or not seen.sizes:
+                return None
+            if not (has_changed := _changes(folder, seen, _PATIENCE)):
                 raise
-            tables = None
-        if tables is None or time.time() - seen.changed_at < _PAUSE:
-            time.sleep(_PAUSE)
-            waited += _PAUSE
-        before, seen = seen, _Contents.of(folder)
-        if tables and seen == before:
-            return tables, seen
-        # One that has been replaced whole, as by --append, is not to be missed even for a moment.
-        is_replaced = tables and seen.sizes.keys() - before.sizes.keys() and not tables.is_current
-        if not seen.sizes or (seen != before and not is_replaced):
-            return None
+        seen = _Contents.of(folder)  # it may be whole by now
+
+
+def _any_changes(folder: str, contents: dict[str, _Contents]) -> bool:
+    return any(_changes(f"{folder}/{n}", seen, _SHORT_PATIENCE) for n, seen in contents.items())
+
+
+def _changes(folder: str, seen: _Contents, patience: float) -> bool:
+    """Whether its files do, before they have stood still for so long."""
+    # The files' times may be by another machine's clock.
+    until = time.monotonic() + min(seen.changed_at + patience - time.time(), patience)
+    while _Contents.of(folder) == seen:
+        if time.monotonic() > until:
+            return False
+        time.sleep(_PAUSE)
+    return True
 
 
 def _allow_descriptors(wanted: int) -> None:
