@@ -76,7 +76,9 @@ def bucket(monkeypatch):
         "AWS_EC2_METADATA_DISABLED": "true",
     }.items():
         monkeypatch.setenv(name, value)
-    yield module("boto3").resource("s3", region_name="us-east-1").create_bucket(Bucket="corpus")
+    made = module("boto3").resource("s3", region_name="us-east-1").create_bucket(Bucket="corpus")
+    made.objects.all().delete()  # the servers of one process share their buckets
+    yield made
     server.stop()
 
 

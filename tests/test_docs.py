@@ -6,6 +6,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ import click
 import pytest
 
 import tallygram
-from support import ROOT, run
+from support import ROOT, need, run
 from tallygram.cli import tallygram as command_line
 from tallygram.store.queries import library
 
@@ -51,6 +52,7 @@ def shell(code):
     lines = code.replace("\\\n", "").splitlines()
     if all(PLAIN_COMMAND.fullmatch(line) for line in lines):
         return "".join(run(*shlex.split(line, comments=True)[1:]).stdout for line in lines)
+    need("curl " not in code or shutil.which("curl"), "curl")
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     command = ["bash", "-e", "-o", "pipefail", "-c", code]
     result = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True)

@@ -114,12 +114,12 @@ def test_volumes_are_exact_wherever_documents_are_cut(sizes, own_executor):
 def interrupted_at_slice(monkeypatch, failing):
     written, write_tables = [], text_runs.write_tables
 
-    def write(tables, number, output):
+    def write(tables, number, *others):
         if number in failing:
             failing.remove(number)
             raise LostWorkError("the disk is away")
         written.append(number)
-        return write_tables(tables, number, output)
+        return write_tables(tables, number, *others)
 
     monkeypatch.setattr(text_runs, "write_tables", write)
     return written
