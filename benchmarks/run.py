@@ -58,6 +58,7 @@ SUITES = {
 SCRIPTS = {
     "large_stores": lambda bench: [inputs.store(bench), bench.test, "--sqlite"],
     "service": lambda b: [inputs.model(b), inputs.probing(b), b.test, inputs.store(b)],
+    "nightly": lambda bench: [bench.train],
     "any_length": lambda bench: [bench.train, bench.test],
     "vectors": lambda bench: [bench.train],
     "neural": lambda bench: [bench.corpus, "neural"],

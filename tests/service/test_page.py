@@ -323,6 +323,17 @@ def test_compare_gives_keywords_of_groups_and_of_stores(page, shelf, expect):
     expect(page.locator("#lines h2")).to_contain_text("7 lines")
 
 
+def test_compare_aborts_the_requests_that_it_no_longer_wants(page, shelf, expect):
+    page.goto(f"{shelf.url}?view=compare")
+    expect(page.locator("#compare .card").first).to_be_visible()
+    page.route("**/keyness?*", lambda _: None)  # never answered
+    menu = page.locator("#compare [name=target]")
+    with page.expect_request("**/keyness?*") as unwanted:
+        menu.press("ArrowDown")
+    with page.expect_event("requestfailed", lambda request: request.url == unwanted.value.url):
+        menu.press("ArrowDown")
+
+
 def test_years_alone_serve_as_groups(page, prose, expect):
     page.goto(f"{prose.url}?view=search&q=left&where=year%3D1900")
     expect(page.locator(".matches td").nth(2)).to_have_text("2")

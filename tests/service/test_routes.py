@@ -6,6 +6,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from math import log10
 
+import httpx
 import pytest
 from pydantic import TypeAdapter
 
@@ -104,6 +105,29 @@ def test_generate_follows_its_seed(service, toy_model):
     reply = results.Sentences(**service.post("/api/generate", **options))
     expected = toy_model.generate(**options, separator="\n").split("\n")
     assert [row.text for row in reply.results] == expected
+
+
+@pytest.mark.parametrize("times", [1, 30])
+def test_a_phrase_that_cannot_be_counted_spoils_no_other(serve, service, only_prepared, times):
+    texts = ["Make it", "", "a b c d", "go"] * times
+    with serve(only_prepared, "--no-compile") as prepared:
+        for server in service, prepared:
+            reply = results.Counts(**server.post("/api/count", texts=texts))
+            assert [row.count for row in reply.results] == [2, None, None, 4] * times
+            assert "texts[1] is empty" in reply.warnings[0] and "texts[2]" in reply.warnings[1]
+            assert len(reply.warnings) == min(2 * times, 11)
+
+
+@pytest.mark.parametrize(
+    "path", ["api/lookup/?q=a%20b", "api/queries/top//", "docs/", "api/count/"]
+)
+def test_the_redirect_for_a_trailing_slash_keeps_a_proxys_prefix(service, path):
+    reply, outside = service.client.get(path), "https://proxy.example/grams/"
+    assert reply.status_code == 307
+    bare, mark, query = path.partition("?")
+    wanted = outside + bare.rstrip("/") + mark + query
+    assert httpx.URL(outside + path).join(reply.headers["Location"]) == wanted
+    assert service.client.get("/nothing/").status_code == 404
 
 
 def test_count_and_lookup(service):

@@ -8,18 +8,19 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
-from fastapi import HTTPException
+import uvicorn
+from fastapi import FastAPI, HTTPException
 
 import tallygram
 from support import CASES, TOY, module, need, run
 from tallygram.service import sources
-from tallygram.service.app import _load_kernels
 from tallygram.service.catalog import Catalog
 from tallygram.service.lanes import Lane
+from tallygram.service.meter import Meter
 from tallygram.store.queries import Query
 
 ENDLESS = Query("endless", "SELECT sum(hash(range)) FROM range(1000000000000000)")
@@ -44,6 +45,50 @@ def test_a_slow_query_is_stopped_and_holds_up_no_other(toy_store):
         assert await asyncio.to_thread(stopped.wait, 60)
 
     asyncio.run(race())
+
+
+def test_work_stops_when_its_caller_goes_away(toy_store):
+    app, lane, started, stopped = FastAPI(), Lane("slow", 600), [], threading.Semaphore(0)
+    busy, waiting = threading.Semaphore(0), threading.Semaphore(0)
+
+    def endless(job):
+        started.append(job)
+        busy.release()
+        try:
+            toy_store.query(ENDLESS, cursor_hook=job.watch).fetchall()
+        finally:
+            stopped.release()
+
+    @app.get("/")
+    async def route():
+        waiting.release()
+        try:
+            await lane.run(endless)
+        finally:
+            waiting.release()
+
+    def call(stack):
+        caller = stack.enter_context(socket.create_connection(listener.getsockname()))
+        caller.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert waiting.acquire(timeout=30)
+
+    server = uvicorn.Server(
+        uvicorn.Config(Meter(app), log_config=None, timeout_graceful_shutdown=1)
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        threads.submit(server.run, [listener])
+        try:
+            with ExitStack() as running:
+                for _ in range(4):  # every thread of the lane
+                    call(running)
+                    assert busy.acquire(timeout=30)
+                with ExitStack() as queued:
+                    call(queued)
+                assert waiting.acquire(timeout=30)
+            assert all(stopped.acquire(timeout=30) for _ in range(4))
+        finally:
+            server.should_exit = True
+    assert len(started) == 4
 
 
 def test_work_that_never_got_a_thread_is_told_to_retry():
@@ -77,7 +122,7 @@ def test_a_given_model_is_the_default_and_like_names_are_kept_apart(toy_store, t
 
 def test_an_arpa_file_is_compiled_once_for_all_workers(tmp_path):
     (source,) = sources.prepare([CASES / "clean.arpa"], tmp_path, True)
-    assert source.path.startswith(str(tmp_path))
+    assert source.compiled.startswith(str(tmp_path))
     served = Catalog([source]).offer("clean", None).model
     assert served.score("a b") == tallygram.load(CASES / "clean.arpa").score("a b")
 
@@ -134,17 +179,6 @@ def test_workers_share_one_model_and_finish_requests_at_shutdown(serve, toy_stor
     assert not list(tmp_path.iterdir())
 
 
-def test_an_overwritten_model_is_no_fault_of_the_callers(serve, toy_model, tmp_path):
-    (path := tmp_path / "served.tgm").write_bytes(Path(toy_model.path).read_bytes())
-    with serve(path) as service:
-        path.write_bytes(bytes(path.stat().st_size))
-        for _ in range(100):  # the file is looked at only now and then
-            if (reply := service.client.post("/api/score", json={"texts": ["a"]})).is_error:
-                break
-            time.sleep(0.05)
-        assert reply.status_code == 503 and "served.tgm" not in reply.text
-
-
 def test_a_kenlm_binary_is_served_with_the_tokenizer_named(toy_model, tmp_path):
     toy_model.export("a.bin", drop_tokenizer=True)
     (offer,) = Catalog(sources.prepare(["a.bin"], tmp_path, True, "words")).offers
@@ -154,5 +188,5 @@ def test_a_kenlm_binary_is_served_with_the_tokenizer_named(toy_model, tmp_path):
 def test_a_kenlm_binary_without_its_words_does_not_stop_the_start(toy_model, tmp_path):
     toy_model.export("a.arpa")
     run("build_binary", "-v", "trie", "a.arpa", "a.bin")
-    _load_kernels(catalog := Catalog(sources.prepare(["a.bin"], tmp_path, True, "words")))
+    catalog = Catalog(sources.prepare(["a.bin"], tmp_path, True, "words"))
     assert catalog.offers[0].model.score("it go") == pytest.approx(toy_model.score("it go"))

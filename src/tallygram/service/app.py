@@ -19,14 +19,19 @@ from tallygram.service import messages, reference
 from tallygram.service.about_routes import add_about_routes
 from tallygram.service.catalog import Catalog
 from tallygram.service.concordance_routes import add_concordance_routes
+from tallygram.service.follower import following_catalog
 from tallygram.service.guard import Guard
+from tallygram.service.hangups import ignore_hangups
 from tallygram.service.lanes import Errand
+from tallygram.service.meter import Meter
 from tallygram.service.model_routes import add_model_routes
 from tallygram.service.replies import refusal
 from tallygram.service.results import Refusal
 from tallygram.service.settings import ENVIRONMENT_VARIABLE, Settings
+from tallygram.service.slashes import redirect_slashes
 from tallygram.service.store_routes import add_store_routes
 from tallygram.service.trend_routes import add_trend_routes
+from tallygram.service.visits import OneVersionRoute, UnreadableError
 from tallygram.text.patterns import escaped
 
 _PAGE = Path(__file__).with_name("page")
@@ -35,24 +40,19 @@ _OVERWRITTEN = " was overwritten or damaged while it was open; "
 
 
 def worker_app() -> ASGIApp:
+    ignore_hangups()
     settings = Settings.model_validate_json(os.environ[ENVIRONMENT_VARIABLE])
     with collecting_warnings():  # the starting process has shown those that matter
-        catalog = Catalog(settings.sources)
-        _load_kernels(catalog)
+        catalog = following_catalog(settings.scratch)
+        _load_concordance_kernels(catalog)
         catalog.described(Errand())  # the groups of a large store may outlast the time limit
-    app = Guard(_application(catalog, settings), settings)
+    app = Meter(Guard(_application(catalog, settings), settings))
     gc.freeze()  # else each full collection stalls requests to walk the libraries' objects
     return app
 
 
-def _load_kernels(catalog: Catalog) -> None:
-    """So that no request spends its time limit, or blocks the event loop, on compiling."""
-    for offer in catalog.offers:
-        offer.model.explain("a b")
-        with suppress(TallygramError):  # a KenLM binary without its words can only score
-            offer.model.next_words("a")
-            offer.model.generate(max_tokens=2)
-            offer.model.generate(max_tokens=2, top_k=2)
+def _load_concordance_kernels(catalog: Catalog) -> None:
+    """So that no request spends its time limit on compiling."""
     for store in catalog.stores.values():
         with suppress(TallygramError):  # it has no index, or a damaged one, which requests report
             for line in store.concordance("*", 1):
@@ -70,6 +70,8 @@ def _application(catalog: Catalog, settings: Settings) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": Refusal, "description": "Refused"}},
     )
+    app.router.route_class = OneVersionRoute
+    redirect_slashes(app.router)
     for add_routes in (
         add_model_routes,
         add_store_routes,
@@ -86,8 +88,10 @@ def _application(catalog: Catalog, settings: Settings) -> FastAPI:
     @app.exception_handler(TallygramError)
     async def bad_input(_request: Request, error: TallygramError) -> Response:
         if _OVERWRITTEN in str(error):  # no fault of the request's
-            return refusal(503, "a served file was overwritten; the service must be restarted")
-        return refusal(400, messages.for_caller(catalog.without_paths(str(error))))
+            reason = "a served file was overwritten in place; try again once it is whole"
+            return refusal(503, reason)
+        status = 503 if isinstance(error, UnreadableError) else 400
+        return refusal(status, messages.for_caller(catalog.without_paths(str(error))))
 
     @app.exception_handler(RequestValidationError)
     async def bad_form(_request: Request, error: RequestValidationError) -> Response:

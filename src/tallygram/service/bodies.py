@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
 from tallygram.service.limits import LIMITS
+from tallygram.service.visits import from_one_version
 
 
 class BodyRoute(APIRoute):
@@ -31,7 +32,7 @@ class BodyRoute(APIRoute):
                 body = schema.model_validate_json(await _read(request))
             except ValidationError as error:
                 raise RequestValidationError(error.errors(include_input=False)) from None
-            return await endpoint(body)
+            return await from_one_version(endpoint, body)
 
         return handle
 

@@ -15,7 +15,7 @@ from tallygram.service.settings import Settings, address_of, is_loopback
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d*)?")
 # All else is the page's own files, which must load before it can ask for a token.
-_DATA_PATHS = ("/api/", "/ngrams/")
+_DATA_PATHS = ("/api/", "/ngrams/", "/metrics")
 _POLICY = (
     b"default-src 'self'; script-src 'self' '%s'; img-src 'self' data:; "
     b"base-uri 'none'; frame-ancestors 'none'" % SCRIPT_HASH

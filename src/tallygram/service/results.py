@@ -24,6 +24,11 @@ class Info(BaseModel):
     limits: dict[str, float]
 
 
+class Health(BaseModel):
+    status: Literal["ok", "stale", "unreadable"]
+    reasons: list[str] = Field([], description="Unless all is well.")
+
+
 class Examples(BaseModel):
     searches: list[str]
     words: list[str]
@@ -34,7 +39,7 @@ class Examples(BaseModel):
 
 class Counted(BaseModel):
     ngram: str
-    count: int
+    count: int | None = Field(description="Null if it is empty, or of an order not held.")
 
 
 class Counts(_Reply):
@@ -42,7 +47,9 @@ class Counts(_Reply):
     cut: Cut
 
 
-class Match(Counted):
+class Match(BaseModel):
+    ngram: str
+    count: int
     per_million: float | None
     pattern: str = Field(description="The pattern that finds just this n-gram.")
     extend: str | None = Field(description="The pattern that finds what follows.")

@@ -10,10 +10,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import uvicorn
 
 from tallygram.errors import TallygramError, check_range, note
+from tallygram.service.hangups import on_hangup
+from tallygram.service.keeper import Keeper
 from tallygram.service.settings import ENVIRONMENT_VARIABLE, Settings, is_loopback
 from tallygram.service.sources import prepare
 
@@ -52,12 +55,17 @@ def serve(
     port = _free_port(host, port)
     # The default action would leave the compiled files behind.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with tempfile.TemporaryDirectory(
-        prefix="tallygram-", dir=temp, ignore_cleanup_errors=True
-    ) as scratch:
+    on_hangup(lambda: None)  # until there is something to look at
+    with ExitStack() as stack:
+        folder = tempfile.TemporaryDirectory("", "tallygram-", temp, ignore_cleanup_errors=True)
+        scratch = os.path.abspath(stack.enter_context(folder))
+        sources = prepare(paths, scratch, compile_stores, tokenizer)
+        on_hangup(stack.enter_context(Keeper(sources, scratch, tokenizer)).look_now)
         # Workers are new processes, to which uvicorn passes nothing but the environment.
+        # Prometheus's library reads its variable when imported, so this module must not import it.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(dir=scratch)
         os.environ[ENVIRONMENT_VARIABLE] = Settings(
-            sources=prepare(paths, os.path.abspath(scratch), compile_stores, tokenizer),
+            scratch=scratch,
             host=host,
             allowed_hosts=list(allowed_hosts),
             token=token,

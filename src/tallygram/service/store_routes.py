@@ -8,7 +8,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 
 from tallygram.api.store import Store
-from tallygram.errors import TallygramError
+from tallygram.arrays import spans
+from tallygram.errors import TallygramError, warn
+from tallygram.execution.budget import worker_count
 from tallygram.service import requests, results
 from tallygram.service.bodies import BodyRoute
 from tallygram.service.catalog import Catalog
@@ -18,6 +20,7 @@ from tallygram.service.limits import LIMITS
 from tallygram.service.replies import csv_reply, results_reply, rows_to_fetch, within_limit
 from tallygram.service.suggestions import as_pattern, extension
 from tallygram.store import queries
+from tallygram.store.finder import NO_ORDER
 from tallygram.store.gaps import can_find
 from tallygram.store.spellings import pattern_in
 from tallygram.store.sql.database import plain_errors
@@ -25,6 +28,9 @@ from tallygram.store.sql.database import plain_errors
 Table = tuple[list[str], Sequence[Sequence[Any]]]
 # In a prepared store, this much takes less time than handing it to a thread.
 _FEW_PHRASES, _FEW_ROWS = 64, 100
+# Between slices, a job can be cancelled.
+_SLICE_PHRASES = 1_000
+_MOST_NAMED = 10
 
 
 def add_store_routes(router: APIRouter, catalog: Catalog, timeout: float) -> None:
@@ -33,13 +39,12 @@ def add_store_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
     counting = Lane("counts", timeout)
 
     async def count(body: requests.Count) -> Response:
-        """How often each phrase occurs."""
+        """How often each phrase occurs. One that is empty or too long gets null and a warning."""
         store = catalog.store(body.store)
         if len(body.texts) <= _FEW_PHRASES and store.current.finder.is_instant:
-            counts = store.count_batch(body.texts, workers=1).tolist()
-        else:
-            counts = await counting.run(lambda _: store.count_batch(body.texts).tolist())
-        return _reply(store, (["ngram", "count"], list(zip(body.texts, counts, strict=True))))
+            return _counts_reply(store, body.texts, _counts(store, body.texts, 1))
+        counts = await counting.run(lambda job: _many_counts(store, body.texts, job))
+        return _counts_reply(store, body.texts, counts)
 
     BodyRoute.add(router, "/api/count", count, results.Counts)
 
@@ -76,6 +81,41 @@ def add_store_routes(router: APIRouter, catalog: Catalog, timeout: float) -> Non
             return csv_reply(*table, query.name) if format == "csv" else _reply(own, table)
 
         return await scans.run(run)
+
+
+def _counts(store: Store, texts: list[Any], workers: int) -> list[int]:
+    """NO_ORDER for each that the store cannot hold."""
+    return store.on_latest(lambda now: now.counter.counts(texts, workers, strict=False)).tolist()
+
+
+def _many_counts(store: Store, texts: list[str], job: Errand) -> list[int]:
+    if store.current.finder.is_instant:
+        return _counts(store, texts, 1)
+    # In order, so that each slice reads its own few row groups.
+    ranked, found = sorted(set(texts)), dict[str, int]()
+    for start, end in spans(len(ranked), _SLICE_PHRASES):
+        job.check()
+        some = ranked[start:end]
+        found.update(zip(some, _counts(store, some, worker_count(None)), strict=True))
+    return [found[text] for text in texts]
+
+
+def _counts_reply(store: Store, texts: list[str], counts: list[int]) -> Response:
+    rows: list[dict[str, Any]] = [
+        {"ngram": text, "count": count} for text, count in zip(texts, counts, strict=True)
+    ]
+    manifest = store.manifest
+    if NO_ORDER in counts:
+        places = [place for place, count in enumerate(counts) if count == NO_ORDER]
+        for place in places:
+            rows[place]["count"] = None
+        held = ", ".join(map(str, manifest.orders))
+        for place in places[:_MOST_NAMED]:
+            fault = f"is of no order in the store ({held})" if texts[place].strip() else "is empty"
+            warn(f"texts[{place}] {fault}, so its count is null")
+        if more := len(places[_MOST_NAMED:]):
+            warn(f"{more:,} more counts are null for such reasons")
+    return results_reply(rows, cut=not manifest.whole)
 
 
 def _is_quick(store: Store, query: requests.Lookup) -> bool:

@@ -64,16 +64,18 @@ class PhraseCounter:
             warn_of_cut(self._manifest)
         return count
 
-    def counts(self, ngrams: list[Phrase], workers: int) -> I64:
+    def counts(self, ngrams: list[Phrase], workers: int, strict: bool = True) -> I64:
+        """Unless `strict`, an n-gram of an order that the store lacks gives NO_ORDER."""
         texts = None
         with suppress(TallygramError):
             texts = Strings.of(ngrams)  # type: ignore[arg-type]
         if texts is None:
-            counts = self._by_full_rules(ngrams, workers)
+            counts = self._by_full_rules(ngrams, workers, strict)
         else:
             counts = self._of_texts(texts, workers)
             if len(again := np.flatnonzero(counts == NO_ORDER)):
-                counts[again] = self._by_full_rules([ngrams[n] for n in again.tolist()], workers)
+                others = [ngrams[n] for n in again.tolist()]
+                counts[again] = self._by_full_rules(others, workers, strict)
         if not counts.all():
             warn_of_cut(self._manifest)
         return counts
@@ -94,11 +96,11 @@ class PhraseCounter:
             counts[texts.offsets.searchsorted(places, "right") - 1] = NO_ORDER
         return counts
 
-    def _by_full_rules(self, ngrams: list[Phrase], workers: int) -> I64:
+    def _by_full_rules(self, ngrams: list[Phrase], workers: int, strict: bool = True) -> I64:
         spelled = [self._as_spelled(n) if isinstance(n, str) else n for n in ngrams]
         phrases = self._tokenizer.phrases(spelled)
         counts = self._finder.phrase_counts(phrases, workers)
-        for place in np.flatnonzero(counts == NO_ORDER)[:1].tolist():
+        for place in np.flatnonzero(counts == NO_ORDER)[:1].tolist() if strict else ():
             order = int(phrases.bounds[place + 1] - phrases.bounds[place])
             self._finder.tables.check_order(order, repr(ngrams[place]))
         return counts
