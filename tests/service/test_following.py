@@ -220,8 +220,8 @@ def test_no_reply_mixes_versions_of_a_store(serve):
         asking = [threads.submit(keep_asking, *call) for call in (counts, scores)]
         try:
             for times in range(2, 12):
-                replace(times)
                 until(lambda: len(seen["count"]) >= len(truth) or any(a.done() for a in asking))
+                replace(times)
         finally:
             is_over = True
         for each in asking:
@@ -245,6 +245,7 @@ def test_metrics_sum_the_workers_and_hold_nothing_of_a_callers(serve, toy_model)
     os.utime("m.tgm", (written := time.time() - 5000, written))
     with serve("m.tgm", "--workers=2", "--token=sesame") as service:
         until(lambda: have_mapped(service, "m.tgm") == 2)
+        service.client.headers["Connection"] = "close"
         assert service.client.get("/metrics").status_code == 401
         service.client.headers["Authorization"] = "Bearer sesame"
         for worker in workers_of(service):  # with one paused, the other must answer

@@ -118,9 +118,7 @@ def test_a_phrase_that_cannot_be_counted_spoils_no_other(serve, service, only_pr
             assert len(reply.warnings) == min(2 * times, 11)
 
 
-@pytest.mark.parametrize(
-    "path", ["api/lookup/?q=a%20b", "api/queries/top//", "docs/", "api/count/"]
-)
+@pytest.mark.parametrize("path", ["api/lookup/?q=a%20b", "api/queries/top/", "docs/", "api/count/"])
 def test_the_redirect_for_a_trailing_slash_keeps_a_proxys_prefix(service, path):
     reply, outside = service.client.get(path), "https://proxy.example/grams/"
     assert reply.status_code == 307

@@ -12,11 +12,13 @@ def redirect_slashes(router: APIRouter) -> None:
     """Starlette's own redirect is absolute, and so loses a proxy's prefix and scheme."""
 
     async def unmatched(scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"].rstrip("/")
-        bare, slashes = {**scope, "path": path}, len(scope["path"]) - len(path)
-        if not slashes or all(route.matches(bare)[0] is Match.NONE for route in router.routes):
+        path = scope["path"].removesuffix("/")
+        bare = {**scope, "path": path}
+        if path == scope["path"] or all(
+            route.matches(bare)[0] is Match.NONE for route in router.routes
+        ):
             return await router.not_found(scope, receive, send)
-        target = "../" * slashes + quote(path.rpartition("/")[2])
+        target = "../" + quote(path.rpartition("/")[2])
         query = scope["query_string"].decode("latin-1")
         await RedirectResponse(f"{target}?{query}" if query else target)(scope, receive, send)
 
