@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +19,11 @@ from support import TOY, module, need
 
 TEXTS = TOY, TOY + "\nLet zebras go\nLet zebras work\n"
 PROBE = "Let zebras go"
+PATIENCE_SECONDS = 90
 
 
 def until(condition):
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + PATIENCE_SECONDS
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
@@ -50,9 +52,12 @@ def health(service):
 
 
 def logged(service, words):
-    while words not in (line := service.process.stderr.readline()):
-        assert line and "Traceback" not in line
-    return line
+    (alarm := threading.Timer(PATIENCE_SECONDS, service.process.terminate)).start()
+    try:
+        while words not in (line := service.process.stderr.readline()):
+            assert line and "Traceback" not in line
+    finally:
+        alarm.cancel()
 
 
 def metrics(service, **headers):
@@ -178,6 +183,21 @@ def test_kneser_ney_is_compiled_again_once_for_all_workers(serve, tmp_path):
     assert not [*scratch.iterdir()]
 
 
+def test_kneser_ney_follows_batches_and_outlasts_a_broken_one(serve):
+    tallygram.count_texts([TOY], "corpus/a", order=3)
+    tallygram.count_texts([PROBE], "b", order=3)
+    with serve("corpus") as service:
+        shutil.copytree("b", "corpus/b")
+        version = settles_on(service, tallygram.count_texts([TOY, PROBE], order=3).build())
+        tallygram.count_texts([PROBE], "c", order=2)
+        os.rename("c", "corpus/c")
+        logged(service, "Keeping the old model of corpus")
+        until(lambda: health(service) == "unreadable")
+        assert scored(service)[0] == version
+        shutil.rmtree("corpus/c")
+        until(lambda: health(service) == "ok")
+
+
 def test_a_store_counted_another_way_is_read_that_way(serve):
     tallygram.count_texts([TOY], "counts", order=3)
     with serve("counts", "--no-compile") as service:
@@ -257,13 +277,13 @@ def test_metrics_sum_the_workers_and_hold_nothing_of_a_callers(serve, toy_model)
                 worker.resume()
         for path in "/api/queries/secret", "/secret", "/page/secret", "/api/next?model=secret":
             assert service.client.get(path).status_code == 404
+        until(lambda: metrics(service).get(("tallygram_request_seconds_count", "/api/score")) == 10)
         found = until(
             lambda: (
                 (m := metrics(service)).get(("tallygram_refusals_total", "not_found")) == 4 and m
             )
         )
     assert found["tallygram_requests_total", "/api/score", "200"] == 10
-    assert found["tallygram_request_seconds_count", "/api/score"] == 10
     assert found["tallygram_requests_total", "/api/queries/{name}", "404"] == 1
     assert found["tallygram_refusals_total", "token"] == 1
     assert 5000 <= found["tallygram_data_age_seconds", "m.tgm"] < 6000

@@ -4,9 +4,10 @@ Each worker counts into mapped files in one folder, and whichever is asked sums 
 No label holds anything that a caller wrote.
 """
 
+import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache
 from time import perf_counter
 
 from fastapi import Response
@@ -21,6 +22,7 @@ from tallygram.service.lanes import CALLER_LEFT
 from tallygram.service.visits import VISIT, Visit
 
 _SECONDS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30
+_SECONDS_UNCOUNTED = 0.02
 _REASONS = {
     401: "token",
     403: "other_site",
@@ -51,8 +53,8 @@ class Meter:
             buckets=_SECONDS,
             registry=None,
         )
-        # Finding a series by its labels costs more than counting in it.
-        self._series = cache(self._series_of)
+        # By route and status, the seconds of the requests that are yet to be counted.
+        self._ended: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -73,17 +75,22 @@ class Meter:
             await self._app(scope, receive, send_with_version)
         finally:
             VISIT.reset(earlier)
-            seconds, counters = self._series(getattr(scope.get("route"), "path", "other"), status)
-            seconds.observe(perf_counter() - visit.started)
-            for counter in counters:
-                counter.inc()
+            if not self._ended:
+                asyncio.get_running_loop().call_later(_SECONDS_UNCOUNTED, self._count)
+            route = getattr(scope.get("route"), "path", "other")
+            self._ended[route, status].append(perf_counter() - visit.started)
 
-    def _series_of(self, route: str, status: int) -> tuple[Histogram, list[Counter]]:
-        counters = [self._requests.labels(route, status)]
-        if status >= 400:
-            reason = _REASONS.get(status, "bad_request" if status < 500 else "error")
-            counters.append(self._refusals.labels(reason))
-        return self._seconds.labels(route), counters
+    def _count(self) -> None:
+        """Many at once, which costs each small request far less."""
+        while self._ended:
+            (route, status), times = self._ended.popitem()
+            self._requests.labels(route, status).inc(len(times))
+            if status >= 400:
+                reason = _REASONS.get(status, "bad_request" if status < 500 else "error")
+                self._refusals.labels(reason).inc(len(times))
+            observe = self._seconds.labels(route).observe
+            for seconds in times:
+                observe(seconds)
 
 
 class _DataCollector(Collector):
