@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
-from tallygram.api.store_handle import Generation
+from tallygram.api.generation import Generation
 from tallygram.service import requests, results
 from tallygram.service.catalog import Catalog
 from tallygram.service.groups import refuse_paths

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 from fastapi import HTTPException
 
+from tallygram.api.generation import Generation
 from tallygram.api.store import Store
-from tallygram.api.store_handle import Generation
 from tallygram.errors import TallygramError
 from tallygram.service.lanes import Errand
 from tallygram.service.limits import LIMITS

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
+from tallygram.api.generation import Generation
 from tallygram.api.model import Model
 from tallygram.api.models import load
 from tallygram.api.store import Store
-from tallygram.api.store_handle import Generation
 from tallygram.errors import TallygramError
 from tallygram.kinds import Kind, kind_of
 from tallygram.model.smoothing.registry import METHODS, MLE

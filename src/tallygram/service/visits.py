@@ -13,8 +13,8 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Receive
 
+from tallygram.api.generation import Generation
 from tallygram.api.store import Store
-from tallygram.api.store_handle import Generation
 from tallygram.errors import TallygramError, collected_warnings
 
 

@@ -132,7 +132,9 @@ def _opened_batches(
         path = f"{folder}/{name}"
         if earlier and name in earlier.members and _is_unchanged(earlier, name):
             members[name], contents[name] = earlier.members[name], earlier.contents[name]
-        elif settled := _settled(path):
+        elif settled := _settled(
+            path, is_added=earlier is not None and name not in earlier.members
+        ):
             members[name], contents[name] = settled
     if names and not members and not is_store(folder):
         raise TallygramError(f"every batch of {display_name(folder)} is coming or going; try again")
@@ -145,9 +147,13 @@ def _is_unchanged(earlier: _Folder, name: str) -> bool:
     return tables.is_current
 
 
-def _settled(folder: str) -> tuple[Tables, _Contents] | None:
-    """None for a batch that is coming or going."""
-    seen, has_changed = _Contents.of(folder), False
+def _settled(folder: str, is_added: bool) -> tuple[Tables, _Contents] | None:
+    """None for a batch that is coming or going.
+
+    Without one that `is_added`, an open folder answers as it did before, so no call need wait.
+    """
+    seen = _Contents.of(folder)
+    has_changed = is_added and 0 <= time.time() - seen.changed_at < _PATIENCE
     while True:
         try:
             return Tables.open(folder), seen
