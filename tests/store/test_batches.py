@@ -153,7 +153,11 @@ def test_builds_exports_and_merges_are_the_same(both):
     folder.export("a.tsv")
     whole.export("b.tsv")
     assert Path("a.tsv").read_text() == Path("b.tsv").read_text()
-    assert rows_of(tallygram.merge([folder.path], "merged")) == rows_of(whole)
+    merged = tallygram.merge([folder.path], "merged")
+    assert rows_of(merged) == rows_of(whole)
+    assert merged.manifest.year_totals == whole.manifest.year_totals
+    with pytest.raises(TallygramError, match="would be one more batch"):
+        tallygram.merge([folder.path], f"{folder.path}/all")
     tallygram.verify(folder.path)
 
 
@@ -188,6 +192,17 @@ def test_where_chooses_batches(both):
     if whole.info()["years"]:
         expected = january.lookup("*", where="year=1902")
         assert folder.lookup("*", where=f"year=1902 and {where}") == expected
+        # February has no text of 1900, and numbers its documents and groups on from January's.
+        expected = tallygram.open(february).lookup("*", where="year!=1903")
+        assert folder.lookup("*", where="batch=2027-02-01 and year!=1900|1903") == expected
+    if whole.info()["parts"] == "documents":
+        expected = whole.lookup("*", where="document=9")
+        assert folder.lookup("*", where="batch=2027-02-01 and document=9") == expected
+    assert folder.lookup("*", where="batch!=deleted|2027-02*") == january.lookup("*")
+    expected = january.query("keyness", min_count=1, reference=whole).fetchall()
+    assert (
+        folder.query("keyness", min_count=1, target=where, against="batch=*").fetchall() == expected
+    )
     with pytest.raises(TallygramError, match=f"batch=2026; the values are {DAYS[0]}"):
         folder.lookup("*", where="batch=2026")
 
@@ -229,7 +244,14 @@ def test_calls_that_meet_a_batch_coming_or_going_answer_from_a_whole_list(corpus
 
     def answers(store):
         top = store.query("top", top=1).fetchall()[0][1]
-        return top, store.lookup("*", 1, ignore_case=True)[0][1], store.concordance("<s>").total
+        tallygram.verify(store.path)
+        score = store.model().score("w1 w2")
+        return (
+            score,
+            top,
+            store.lookup("*", 1, ignore_case=True)[0][1],
+            store.concordance("<s>").total,
+        )
 
     last, two = f"corpus/{DAYS[2]}", answers(corpus)
     three, seen = answers(tallygram.open("spare")), set()

@@ -1,6 +1,7 @@
 """`info`, `verify` and `export`: what to do with a path, whatever it holds."""
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tallygram.api.model import Model
@@ -15,6 +16,7 @@ from tallygram.options import PathLike, Writing
 if TYPE_CHECKING:
     from tallygram.api.index import Index
     from tallygram.api.store import Store
+    from tallygram.store.tables import Tables
 
 
 def opened(path: PathLike) -> "Model | Store | Index":
@@ -42,21 +44,27 @@ def verify(path: PathLike, workers: int | None = None) -> None:
     if (kind := kind_of(full)) is Kind.INDEX:
         Index(full).verify()
     elif kind.opens_as_store:
-        from tallygram.model.from_store.prepared_finder import verify_prepared
-        from tallygram.store.batch_folders import open_store
-        from tallygram.store.verification import verify_store
+        from tallygram.api.store_handle import StoreHandle
 
-        for tables in open_store(full).stores:
-            verify_store(tables, worker_count(workers))
-            verify_prepared(tables)
-            if tables.has_index:
-                Index(tables.index_folder).verify()
+        StoreHandle(full).on_latest(lambda current: _verify_each(current.tables.stores, workers))
     elif kind is Kind.KENLM:
         from tallygram.formats.kenlm.verification import verify_binary
 
         verify_binary(full, Budget.of(None, workers))
     elif isinstance(predictor := load(full).predictor, CompiledModel):
         predictor.file.mapped.check_content(afresh=True)
+
+
+def _verify_each(stores: Iterable["Tables"], workers: int | None) -> None:
+    from tallygram.api.index import Index
+    from tallygram.model.from_store.prepared_finder import verify_prepared
+    from tallygram.store.verification import verify_store
+
+    for tables in stores:
+        verify_store(tables, worker_count(workers))
+        verify_prepared(tables)
+        if tables.has_index:
+            Index(tables.index_folder).verify()
 
 
 def export(

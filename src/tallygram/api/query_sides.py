@@ -16,7 +16,7 @@ def sides_of(
 ) -> tuple[Generation, Generation | None, dict[str, Any]]:
     """The store to query, any reference, and the parameters that are left."""
     selections = {parameter.name for parameter in query.parameters if parameter.kind == "selection"}
-    given, whole = dict(given), ours
+    given, whole, has_against = dict(given), ours, given.get("against") not in (None, "all", "")
 
     def chosen(store: Generation, name: str) -> Generation:
         if name not in selections or given.get(name) in (None, "all", ""):
@@ -28,10 +28,10 @@ def sides_of(
     ours = chosen(chosen(ours, "where"), "target")
     if (against := chosen(theirs or whole, "against")) is not whole or theirs:
         return ours, against, given
+    if has_against and (ours is not whole or given["against"] == "all"):
+        return ours, whole, given
     if ours is whole or "target" not in selections:
         return ours, None, given
-    if given.get("against") not in (None, "all", ""):
-        return ours, whole, given
     if given.get("target") != "all":
         raise TallygramError("a target that is part of some batches needs --param against=... too")
     assert isinstance(whole.tables, Batches) and isinstance(ours.tables, Batches)

@@ -39,6 +39,7 @@ def _across_swaps(method: _Method) -> _Method:
 class Store(StoreHandle):
     """A folder of counts. Get one from `tallygram.open` or `tallygram.count`."""
 
+    @_across_swaps
     def prepare(self, **options: Unpack[Working]) -> None:
         """Add a mapped file that makes look-ups far quicker. With `force`, even if it has one."""
         from tallygram.model.from_store.prepared_file import write_prepared

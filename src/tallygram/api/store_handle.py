@@ -61,7 +61,7 @@ class StoreHandle:
             current = self.current
             try:
                 return call(current)
-            except TallygramError:
+            except (TallygramError, FileNotFoundError):
                 if not current.tables.has_moved:
                     raise
             with self._lock:

@@ -1,5 +1,6 @@
 """Adds text or stores to a store, if they can be added."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from tallygram.errors import TallygramError, check_range
 from tallygram.execution.resources import Resources
 from tallygram.files.outputs import check_local
 from tallygram.files.paths import absolute, display_name
+from tallygram.kinds import batch_names
 from tallygram.options import CountOptions, DatedReading, Tokenizing, only
 from tallygram.store.addable import check_addable, check_summable
 from tallygram.store.batch_folders import stores_in
@@ -95,9 +97,25 @@ def _check_indexable(destination: Destination) -> None:
 def add_stores(
     destination: Destination, paths: list[str], order: int | None, min_count: int
 ) -> None:
+    for path in paths:
+        if os.path.dirname(destination.folder) == absolute(path) and batch_names(absolute(path)):
+            raise TallygramError(
+                f"{display_name(destination.folder)} would be one more batch of {path}, with all of "
+                "its text again; merge to a place outside it"
+            )
+
+    def generations(stores: list[Tables]) -> list[str]:
+        return [tables.manifest.generation for tables in stores]
+
     old = [tables for path in paths for tables in stores_in(path)]
-    check_summable(old)
-    destination.write(merging(old, order, min_count))
+    while True:
+        try:
+            check_summable(old)
+            return destination.write(merging(old, order, min_count))
+        except (TallygramError, FileNotFoundError):  # perhaps a batch has gone meanwhile
+            earlier, old = old, [tables for path in paths for tables in stores_in(path)]
+            if generations(old) == generations(earlier):
+                raise
 
 
 def merging(old: Sequence[Tables], order: int | None = None, min_count: int = 1) -> CountJob:

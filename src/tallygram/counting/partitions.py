@@ -77,7 +77,7 @@ def write_range(
     if output.scheme.parts and not rows.parts:
         rows = rows.in_parts(rows.counts, rows.counts)  # there are none
     if rows.parts and output.scheme == DOCUMENTS:
-        rows.parts.documents[:] = 0  # not written
+        rows.parts.documents[:] = 1  # even one that was cut has a single row in the end
     if not is_one_run and output.scheme == DOCUMENTS:
         # Only a document that was cut is in two runs, so there is next to nothing to sum.
         rows = rows.take(rows.sorting()).with_repeats_added()

@@ -30,6 +30,8 @@ class BatchFile(TableFile):
 @dataclass(frozen=True)
 class Batches(Tables):
     members: Mapping[str, Tables] = field(default_factory=dict)
+    # If these were chosen from a folder's batches, all of those.
+    whole: "Batches | None" = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, folder: str, members: Mapping[str, Tables]) -> "Batches":
@@ -55,7 +57,18 @@ class Batches(Tables):
     def only(self, names: list[str]) -> "Batches":
         if names == self.names:
             return self
-        return Batches.of(self.folder, {name: self.members[name] for name in names})
+        chosen = Batches.of(self.folder, {name: self.members[name] for name in names})
+        return replace(chosen, whole=self.whole or self)
+
+    def own_parts(self, parts: I64) -> I64:
+        """The numbers here of those of the `whole` folder's parts that are in these batches."""
+        assert self.whole is not None
+        if not self.manifest.scheme.is_listed:
+            first, last = self.manifest.years or (0, 0)
+            return parts[(first <= parts) & (parts <= last)]
+        there = dict(zip(self.whole.names, self.whole.part_numbers, strict=True))
+        numbers = np.concatenate([there[name] for name in self.names])
+        return np.unique(np.concatenate(self.part_numbers)[np.isin(numbers, parts)])
 
     @property
     def is_current(self) -> bool:

@@ -80,6 +80,10 @@ def column_named(tables: Tables, name: str | None) -> str:
 def documents_where(tables: Tables, condition: str) -> I64:
     """In a store by group or by year, the numbers of those. It refuses to choose none."""
     check_divided(tables, repr(condition))
+    if isinstance(tables, Batches) and tables.whole:  # its columns, values and numbers hold
+        if not len(own := tables.own_parts(documents_where(tables.whole, condition))):
+            raise TallygramError(f"no document of the batches that were chosen has {condition}")
+        return own
     names, chosen = _any_of(column_names(tables)), None
     for clause in _clauses(condition, names):
         match = re.fullmatch(rf"(?is)({names}){_SIGN}(.*)", clause)
@@ -105,12 +109,23 @@ def among_batches(tables: Tables, condition: str | None) -> tuple[Tables, str | 
     fits, others = [True] * len(tables.names), []
     for clause in _clauses(str(condition), _any_of([*names, BATCH])):
         if match := re.fullmatch(rf"(?is){BATCH}{_SIGN}(.*)", clause):
-            fits = list(map(operator.and_, fits, _fitting(BATCH, match[1], match[2], tables.names)))
+            fits = list(map(operator.and_, fits, _fitting_batches(tables.names, *match.groups())))
         else:
             others.append(clause)
     if not any(fits):
-        raise TallygramError(f"no batch has {condition}")
+        raise TallygramError(f"no batch fits {condition}")
     return tables.only(list(compress(tables.names, fits))), " and ".join(others) or None
+
+
+def _fitting_batches(names: list[str], sign: str, wanted: str) -> list[bool]:
+    """Leaving out a batch that has since been deleted is no mistake."""
+    if sign != "!=":
+        return _fitting(BATCH, sign, wanted, names, "batch")
+    fits = [True] * len(names)
+    for choice in [wanted] if wanted in names else wanted.strip("\"'").split("|"):
+        with suppress(TallygramError):
+            fits = list(map(operator.and_, fits, _fitting(BATCH, sign, choice.strip(), names)))
+    return fits
 
 
 def _any_of(names: list[str]) -> str:
@@ -122,7 +137,9 @@ def _clauses(condition: str, names: str) -> list[str]:
     return re.split(rf"(?i)\s+and\s+(?=(?:{names}){_SIGN.replace('(', '(?:')})", text)
 
 
-def _fitting(name: str, sign: str, wanted: str, values: list[str]) -> list[bool]:
+def _fitting(
+    name: str, sign: str, wanted: str, values: list[str], thing: str = "document"
+) -> list[bool]:
     if sign in _COMPARISONS:
         compare, limit, numbers = _COMPARISONS[sign], _number(wanted), list(map(_number, values))
         if np.isnan(limit) or np.isnan(numbers).all():  # so 1860-05-01 is <= 1860
@@ -136,7 +153,7 @@ def _fitting(name: str, sign: str, wanted: str, values: list[str]) -> list[bool]
         if not any(found):
             shown = sorted(filter(None, values))
             raise TallygramError(
-                f"no document has {name}={choice}; the values are "
+                f"no {thing} has {name}={choice}; the values are "
                 f"{', '.join(shown[:_VALUES_SHOWN])}{', …' * (len(shown) > _VALUES_SHOWN)}"
             )
         fits = list(map(operator.or_, fits, found))

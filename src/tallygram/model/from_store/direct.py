@@ -88,7 +88,7 @@ class DirectModel(Predictor):
         self.uses_bos, self.uses_eos = manifest.uses(BOS), manifest.uses(EOS)
         self._options = self._method.own(checked_options(options))
         self._charge = self._method.step_charge(self._options)
-        self._counts = _Counts(finder, self._charge, self._method.unknown_count)
+        self._counts = self._latest_counts()
 
     @property
     def checksum(self) -> str:
@@ -99,9 +99,13 @@ class DirectModel(Predictor):
         return self._store.current.finder.is_instant
 
     def _fresh(self) -> _Counts:
-        if (finder := self._store.current.finder) is not (counts := self._counts).finder:
-            counts = self._counts = _Counts(finder, self._charge, self._method.unknown_count)
+        if self._store.current.finder is not (counts := self._counts).finder:
+            counts = self._counts = self._latest_counts()
         return counts
+
+    def _latest_counts(self) -> _Counts:
+        settings = self._charge, self._method.unknown_count
+        return self._store.on_latest(lambda current: _Counts(current.finder, *settings))
 
     def score(self, tokens: Tokens, bos: bool, eos: bool) -> TokenScores:
         given = tokens, bos and self.uses_bos, eos and self.uses_eos
