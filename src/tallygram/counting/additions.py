@@ -100,8 +100,8 @@ def add_stores(
     for path in paths:
         if os.path.dirname(destination.folder) == absolute(path) and batch_names(absolute(path)):
             raise TallygramError(
-                f"{display_name(destination.folder)} would be one more batch of {path}, with all of "
-                "its text again; merge to a place outside it"
+                f"{display_name(destination.folder)} would be one more batch of {path}, with all "
+                "of its text again; merge to a place outside it"
             )
 
     def generations(stores: list[Tables]) -> list[str]:
