@@ -338,7 +338,8 @@ def test_only_a_language_with_elision_joins_a_word_to_an_apostrophe():
     assert Tokenizer(language="it").continuation("‘Not at all’", "I") == " I"
 
 
-AROUND_SPACES = ["No", "no.", "Fig. ", "5", "٣", "\u2003", "\t", "'s", "n't", "cannot", "я", "ст."]
+AROUND_SPACES = ["No", "no.", "Fig. ", "5", "٣", "\u2003", "\t", "'s", "n't", "CANnot", "я", "ст."]
+AROUND_SPACES += [*',;:!?")', "a,5", "l'"]
 
 
 @pytest.mark.parametrize("rules", [1, 2])

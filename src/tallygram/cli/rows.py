@@ -27,8 +27,8 @@ _MEASURED_ROWS = 10_000
 _CONTROL_STARTS = [*range(0x20), 0x7F, 0xC2]
 
 
-class Json(list[str]):
-    """A column whose cells are JSON already."""
+class Spelled(list[str]):
+    """A column of text that is known to need no escaping; for JSON, one that is JSON already."""
 
 
 def print_rows(
@@ -119,8 +119,8 @@ def _kind(values: Row) -> type | None:
 
 
 def _is_plain_text(values: Row) -> bool:
-    if _kind(values) is not str:
-        return False
+    if isinstance(values, Spelled) or _kind(values) is not str:
+        return isinstance(values, Spelled)
     encoded = "".join(values).encode(errors="surrogatepass")
     return not any(start in encoded for start in _CONTROL_STARTS) or not any(
         map(CONTROL.search, values)
@@ -154,7 +154,7 @@ def _json_lines(names: Sequence[str], columns: Columns) -> str:
 
 def _json_cells(values: Row) -> Row:
     kind = _kind(values)
-    if isinstance(values, Json) or kind is int or (kind is float and math.isfinite(sum(values))):
+    if isinstance(values, Spelled) or kind is int or (kind is float and math.isfinite(sum(values))):
         return values
     return list(map(encode_basestring if kind is str else json_text, values))
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from tallygram.arrays import F32, I64, U8, Out, offsets_of, ranges_of
 from tallygram.cli.long_batches import json_cells
+from tallygram.cli.rows import Spelled
 from tallygram.kernels.intrinsics import load64, store64, unsigned
 from tallygram.kernels.jit import inlined, kernel
 from tallygram.libraries import pa, pc
@@ -19,7 +20,7 @@ _LARGEST = 1e14
 _ROOM = 64
 
 
-def as_text(tokens: Tokens, scores: TokenScores, has_bos: bool) -> Strings:
+def as_text(tokens: Tokens, scores: TokenScores, has_bos: bool) -> list[str]:
     """As in `the[2]-1.2345 zebra[oov]-6.0000`."""
     words, lines = tokens.words, len(tokens.bounds) - 1
     text = np.empty(len(words.data) + _ROOM * (len(words) + lines), np.uint8)
@@ -30,10 +31,17 @@ def as_text(tokens: Tokens, scores: TokenScores, has_bos: bool) -> Strings:
         padded, words.offsets, tokens.bounds, scores.log10, matched,
         scores.bounds, int(has_bos), text, offsets,
     )  # fmt: skip
-    return Strings(text[: offsets[-1]], offsets)
+    spelled = Strings(text[: offsets[-1]], offsets).tolist()
+    return spelled if _has_controls(words.data) else Spelled(spelled)
 
 
-def as_json(tokens: Tokens, scores: TokenScores, has_bos: bool) -> Strings:
+def _has_controls(data: U8) -> bool:
+    """The tokens are a quarter as long as their lines, which are then spared the search."""
+    after_c2 = data[np.flatnonzero(data == 0xC2) + 1]
+    return bool((data < _SPACE).any() or (data == 0x7F).any() or (after_c2 < 0xA0).any())
+
+
+def as_json(tokens: Tokens, scores: TokenScores, has_bos: bool) -> list[str]:
     """A list of objects, with the keys token, log10, matched and oov."""
     (words, bounds), sizes = tokens, np.diff(scores.bounds) - 1 - has_bos
     places, chosen = ranges_of(scores.bounds[:-1] + has_bos, sizes), ranges_of(bounds[:-1], sizes)
@@ -47,7 +55,7 @@ def as_json(tokens: Tokens, scores: TokenScores, has_bos: bool) -> Strings:
     )  # fmt: skip
     lists = pa.LargeListArray.from_arrays(as_arrow(offsets_of(sizes)), objects.arrow())
     joined = pc.binary_join(lists, Strings.of([", "]).arrow()[0])
-    return concatenated("[", Strings.of_arrow(joined), "]")
+    return Spelled(concatenated("[", Strings.of_arrow(joined), "]").tolist())
 
 
 @kernel

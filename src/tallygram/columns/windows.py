@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from tallygram.arrays import I32, I64, Out, offsets_of, spans
 from tallygram.columns.blocks import Column, Lazy, Readable, Workspace, mapped
 from tallygram.execution.tasks import parallel_each
-from tallygram.kernels.intrinsics import add_one, prefetch, unsigned
+from tallygram.kernels.intrinsics import add_to, prefetch, unsigned
 from tallygram.kernels.jit import kernel
 
 _LOOKAHEAD = 24
@@ -166,15 +166,20 @@ def scatter(
             targets, *given = (column.read(*block) for column in buckets.columns)
             if is_tally:
                 _tally(targets.astype(np.int64, copy=False), start, sums)
+            elif is_whole_sum:
+                _add_up(
+                    targets.astype(np.int64, copy=False), given[0].astype(np.int64), start, sums
+                )
             else:
                 amounts = given[0].astype(dtype) if given else sums.dtype.type(1)
                 combine.at(sums, targets - start, amounts)
 
-        # Sums of floats depend on their order, so only tallies are shared out.
-        parallel_each(add, buckets.blocks(number), space.workers if is_tally else 1)
+        # Sums of floats depend on their order, so only whole numbers are shared out.
+        parallel_each(add, buckets.blocks(number), space.workers if is_tally or is_whole_sum else 1)
         space.each(lambda s: result.put(start + s[0], sums[s[0] : s[1]]), space.blocks(len(sums)))
 
     is_tally = len(columns) == 1 and np.dtype(dtype) == np.int32
+    is_whole_sum = len(columns) == 2 and np.dtype(dtype) == np.int64 and combine is np.add
     for number, window in enumerate(windows):
         add_window(number, *window)
     return result
@@ -185,7 +190,15 @@ def _tally(targets: I64, first: int, sums: Out[I32]) -> None:
     """Add 1 to `sums[target - first]` for each target. Other threads may be doing the same."""
     for row in range(len(targets)):
         prefetch(sums, 4 * (targets[min(row + _LOOKAHEAD, len(targets) - 1)] - first))
-        add_one(sums, targets[row] - first)
+        add_to(sums, targets[row] - first, 1)
+
+
+@kernel
+def _add_up(targets: I64, amounts: I64, first: int, sums: Out[I64]) -> None:
+    """`_tally`, with an amount for each target."""
+    for row in range(len(targets)):
+        prefetch(sums, 8 * (targets[min(row + _LOOKAHEAD, len(targets) - 1)] - first))
+        add_to(sums, targets[row] - first, amounts[row])
 
 
 def constant(size: int, value: float, dtype: DTypeLike) -> Readable:

@@ -28,6 +28,7 @@ from tallygram.files.known_files import check_once
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 # A look at the file costs as much as scoring a few words. No copy is made in less time than this.
 _SECONDS_BETWEEN_LOOKS = 50e-6
+_BYTES_A_SECOND, _MOST_PATIENCE = 1e10, 1e-3
 # So small a share of the memory may as well be read ahead from the start.
 _SMALL_SHARE = 1 / 16
 _LOOKS_UNTIL_BUSY = 12
@@ -50,6 +51,9 @@ class MappedFile(mmap.mmap):
         self._status = os.fstat(self._descriptor)
         # Until this `perf_counter`, a caller in a hurry may skip `check_unchanged`.
         self.next_look = 0.0
+        # A caller that notices by itself when the header changes, as it does first under a copy,
+        # may put the look off for as long as the quickest copy would take.
+        self.patience = min(len(self) / _BYTES_A_SECOND, _MOST_PATIENCE)
         self._is_lost = self._is_blank = self._is_paged = self._awaits_use = False
         self._looks = 0
         _maps[id(self)] = self

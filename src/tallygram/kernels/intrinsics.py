@@ -89,10 +89,10 @@ def prefetch(builder: Any, array: Array, byte: Int) -> None:
 
 
 @operation
-def add_one(builder: Any, array: Array, index: Int) -> None:
-    """`array[index] += 1`, as one step that no other thread can come between."""
+def add_to(builder: Any, array: Array, index: Int, amount: Int) -> None:
+    """`array[index] += amount`, as one step that no other thread can come between."""
     place = pointer(builder, array, index, INT64(1), array.element)
-    builder.atomic_rmw("add", place, array.element(1), "monotonic")
+    builder.atomic_rmw("add", place, builder.trunc(amount, array.element), "monotonic")
 
 
 @operation

@@ -113,6 +113,16 @@ class Rows:
         return cls(words, packing, keys, counts)
 
     @classmethod
+    def of_lines(
+        cls, words: Strings, order: int, tokens: I32, firsts: I64, new_ids: I32, counts: I64
+    ) -> "Rows":
+        """Row i is the `tokens` from `firsts[i]` on, with token t as word `new_ids[t]`."""
+        packing = Packing.of(order, len(words))
+        keys = np.empty((packing.keys, len(counts)), np.int64)
+        _pack_lines(tokens, firsts, new_ids, order, packing.bits, keys)
+        return cls(words, packing, keys, counts)
+
+    @classmethod
     def of_ngrams(cls, order: int, ngrams: Sequence[Key], counts: Sequence[int]) -> "Rows":
         words = sorted({"", *(word for ngram in ngrams for word in ngram)})
         number = {word: index for index, word in enumerate(words)}
@@ -260,6 +270,21 @@ def _put_words(ids: I32, keys: Out[I64], shift: int) -> None:
     """Put each row's word at this shift of its key."""
     for row in range(len(ids)):
         keys[row] |= np.int64(ids[row]) << shift
+
+
+@kernel
+def _pack_lines(
+    tokens: I32, firsts: I64, new_ids: I32, order: int, bits: int, keys: Out[Matrix]
+) -> None:
+    """Fill `keys` as `Rows.of_lines` says."""
+    for row in range(len(firsts)):
+        position, end = firsts[row], firsts[row] + order
+        for line in range(keys.shape[0]):
+            key, shift = 0, _KEY_BITS - bits
+            while shift >= 0 and position < end:
+                key |= np.int64(new_ids[unsigned(tokens[unsigned(position)])]) << shift
+                shift, position = shift - bits, position + 1
+            keys[line, row] = key
 
 
 @kernel

@@ -11,8 +11,6 @@ from tallygram.cli import neural_options, options
 from tallygram.cli.cells import cell
 from tallygram.cli.options import flag, given
 from tallygram.cli.rows import (
-    Columns,
-    Json,
     Row,
     amount,
     print_columns,
@@ -63,20 +61,15 @@ def score(style: str, words: bool | None, **settings: Any) -> None:
     In a table it scores each row's text, and keeps the other columns.
     """
     from tallygram.cli.token_details import as_json, as_text
-    from tallygram.model.query.line_scores import ScoredLines, score_lines
+    from tallygram.model.query.line_scores import score_lines
     from tallygram.text.inputs.text_rows import free_name
-
-    def shown(batch: ScoredLines) -> Columns:
-        if detail is as_json:
-            batch.columns[3] = Json(batch.columns[3])
-        return batch.columns
 
     model, own = load(settings), ["log10", "tokens", "oov", *["words"] * bool(words)]
     detail = None if not words else as_json if style == "json" else as_text
     batches = score_lines(model.predictor, **given(settings), detail=detail)
     first = list(islice(batches, 1))
     others = [free_name(name, own) for batch in first for name in batch.other_names]
-    print_columns([*own, *others], map(shown, chain(first, batches)), style)
+    print_columns([*own, *others], (batch.columns for batch in chain(first, batches)), style)
 
 
 @click.command()

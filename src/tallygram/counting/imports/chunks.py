@@ -124,17 +124,13 @@ class _Collector:
         for order in range(int(lengths.min()), int(lengths.max()) + 1):
             lines = np.flatnonzero(lengths == order)
             firsts, kinds = starts.take(lines), np.zeros(len(lines), np.uint8)
-            if len(lines) == len(lengths):  # as in most files
-                columns = list(tokens.reshape(-1, order).T)
-            else:
-                columns = [tokens[position:].take(firsts) for position in range(order)]
-            for column in columns if selected.kinds.any() else ():
-                kinds |= selected.kinds.take(column)
-            rows = Rows.of_ids(words, order, [*map(new_ids.take, columns)], counts.take(lines))
+            for position in range(order) if selected.kinds.any() else ():
+                kinds |= selected.kinds.take(tokens[position:].take(firsts))
+            rows = Rows.of_lines(words, order, tokens, firsts, new_ids, counts.take(lines))
             if order == 1:
                 imported["tokens"] += exact_sum(rows.counts[kinds & TAGGED == 0])
                 imported["punctuation"] += exact_sum(
-                    rows.counts[selected.is_punctuation[columns[0]]]
+                    rows.counts[selected.is_punctuation[tokens[firsts]]]
                 )
             imported["left_out"] = left_out(kinds) + Counter(imported["left_out"])
             if (kinds & DROPPED == 0).any():

@@ -1,6 +1,7 @@
 """The `Finder` that answers from a store's prepared file."""
 
 from collections.abc import Iterator, Sequence
+from time import perf_counter
 
 import numpy as np
 
@@ -76,13 +77,18 @@ class PreparedFinder(Finder):
 
     def count(self, tokens: Sequence[str]) -> int:
         count, order = count_text.unchecked(_as_lines(tokens), True, self._reader, self.trie)
-        self.mapped.check_unchanged()
+        self._check(count)
         return count if order == len(tokens) else super().count(tokens)
 
     def text_count(self, text: bytes) -> int:
         count, order = count_text.unchecked(text, False, self._reader, self.trie)
-        self.mapped.check_unchanged()
+        self._check(count)
         return count if order in self._orders else NO_ORDER
+
+    def _check(self, count: int) -> None:
+        """A look at the file costs as much as the count, and a folder has many files."""
+        if count < 0 or perf_counter() - self.mapped.patience >= self.mapped.next_look:
+            self.mapped.check_unchanged(at_once=count < 0)
 
     def unigrams(self) -> Iterator[tuple[Strings, I64]]:
         words = self.file.vocabulary.words

@@ -9,7 +9,7 @@ from tallygram.arrays import I32, I64, Matrix, Out
 from tallygram.kernels.intrinsics import on_stack, prefetch
 from tallygram.kernels.jit import allocating_kernel, inlined, kernel
 from tallygram.model.from_store.count_codes import PreparedTrie, count_at
-from tallygram.model.query.single_text import TextModel, ids_of_lines, ids_of_text
+from tallygram.model.query.single_text import TextModel, has_its_header, ids_of_lines, ids_of_text
 from tallygram.model.trie.layout import NO_ROW, children_of, layout_of, record_bit, word_at
 from tallygram.model.trie.search import SEARCH_LINES, descend
 from tallygram.store.longest_matches import DirectScoring, LongestMatches, score_matches
@@ -55,13 +55,14 @@ def count_ngrams(trie: PreparedTrie, ids: I32, starts: I64, ends: I64, counts: O
 def count_text(text: bytes, is_cut: bool, reader: TextModel, trie: PreparedTrie) -> tuple[int, int]:
     """A phrase's count and its number of tokens, in one call, since calls cost the most.
 
-    If it `is_cut` already, each token ends with a line break.
+    If it `is_cut` already, each token ends with a line break. The count is -1 if the file's
+    header has changed.
     """
     ids = ids_of_lines(reader, text) if is_cut else ids_of_text(reader, text, False, False)[1:]
     work = on_stack(3, 1, np.int64)
     work[0, 0], work[1, 0] = 0, len(ids)
     count_ngrams(trie, ids, work[0], work[1], work[2])
-    return work[2, 0], len(ids)
+    return work[2, 0] if has_its_header(reader) else -1, len(ids)
 
 
 @inlined

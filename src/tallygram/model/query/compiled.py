@@ -35,7 +35,6 @@ from tallygram.model.query.single_text import (
 from tallygram.text.strings import Strings
 
 _DRAWS_PER_CALL = 4096
-_BYTES_A_SECOND, _MOST_PATIENCE = 1e10, 1e-3
 
 
 class CompiledModel(MappedModel):
@@ -93,10 +92,7 @@ class CompiledModel(MappedModel):
         if not self.tokenizer.is_scanned:
             return super().text_scorer()
         call, model, mapped = score_short_text.unchecked, self._text_model(), self.mapped
-
-        # A look at the file costs as much as a short text. Since the kernel notices a copy by
-        # itself, this one may put the look off for as long as the quickest copy would take.
-        patience = min(len(mapped) / _BYTES_A_SECOND, _MOST_PATIENCE)
+        patience = mapped.patience  # a look at the file costs as much as a short text
 
         def score(text: bytes, bos: bool, eos: bool) -> float:
             if len(text) <= SHORT_TEXT:

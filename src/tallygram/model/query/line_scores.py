@@ -19,7 +19,7 @@ from tallygram.text.tokenizers.tokenizer import Tokenizer
 
 _MOSTLY_UNKNOWN = 0.2
 # Spells each line's tokens with their scores, which have a place for <s> if the flag is set.
-Detail = Callable[[Tokens, TokenScores, bool], Strings]
+Detail = Callable[[Tokens, TokenScores, bool], list[str]]
 
 
 class ScoredLines(NamedTuple):
@@ -67,7 +67,7 @@ def score_columns(
     has_bos = bos and predictor.uses_bos
     sums = sequence_sums(scores, has_bos)
     columns = [sums.log10.tolist(), sums.tokens.tolist(), sums.oov.tolist()]
-    return [*columns, detail(tokens, scores, has_bos).tolist()] if detail else columns
+    return [*columns, detail(tokens, scores, has_bos)] if detail else columns
 
 
 def warn_if_unknown(tokenizer: Tokenizer, oov: int, tokens: int) -> None:

@@ -42,6 +42,11 @@ class TextModel(NamedTuple):
 
 
 @inlined
+def has_its_header(model: TextModel) -> bool:
+    return bool(load64(model.trie.data, MARK_POSITION) == model.facts[_MARK])
+
+
+@inlined
 def _identify(model: TextModel, tokens: U8, offsets: I64, bos: bool, eos: bool, ids: I32) -> int:
     """Fill `ids` with the strings (tokens, offsets) from place 1 on, and return where they end."""
     data, facts, end = model.trie.data, model.facts, len(offsets)
@@ -121,4 +126,4 @@ def score_short_text(model: TextModel, text: bytes, bos: bool, eos: bool) -> flo
     total = 0.0
     for place in range(1, end):
         total += log10[place]
-    return total if load64(model.trie.data, MARK_POSITION) == model.facts[_MARK] else np.nan
+    return total if has_its_header(model) else np.nan

@@ -59,7 +59,9 @@ class KneserNey(Estimator):
             passed = scatter(space, level.size, np.int32, longer.suffixes)
         else:
             each = mapped(lambda kept, count: np.where(kept, 1, count), chosen, longer.counts)
-            passed = scatter(space, level.size, np.float64, longer.suffixes, each)
+            # In whole counts no sum passes its row's own count, and so none can overflow.
+            kind = np.int64 if self._is_whole else np.float64
+            passed = scatter(space, level.size, kind, longer.suffixes, each)
         if self._is_whole:
             return passed
         return mapped(np.add, passed, missing_before(space, level, longer))

@@ -40,7 +40,9 @@ def spaced(text: str, language: str, rules: int) -> str:
     if not text.isascii():
         for odd in "’" if rules == 1 else _PLAIN:
             text = text.replace(odd, _PLAIN[odd])
-    return " ".join(_token(language, rules).findall(_NEGATION.sub(_negation, text)))
+    if "'" in text or "nnot" in text.lower():  # the pattern is slow to find nothing
+        text = _NEGATION.sub(_negation, text)
+    return " ".join(_token(language, rules).findall(text))
 
 
 @cache

@@ -1,5 +1,6 @@
 """Applies Google's rules once to each distinct stretch of text between spaces, and remembers."""
 
+import string
 import threading
 from functools import cache
 
@@ -18,6 +19,9 @@ _MOST_STRETCHES, _MOST_BYTES = 1 << 19, 8 << 20
 _SPACE, _STOP, _ZERO, _NINE, _TILDE = b" .09~"
 # The bytes of which UTF-8 makes all white space.
 _MAY_BE_WHITE = np.isin(range(256), [*range(_SPACE + 1), *range(0x80, 0xC3), 0xE1, 0xE2, 0xE3])
+_IS_LETTER = np.isin(range(256), list(string.ascii_letters.encode()))
+# After a letter, these are always tokens of their own.
+_STANDS_ALONE = np.isin(range(256), list(b',;:!?")'))
 
 
 class GoogleSpacer:
@@ -34,7 +38,7 @@ class GoogleSpacer:
         """The sequences with spaces between their tokens."""
         if len(sequences.data) < _WORTH_REMEMBERING:
             return self._by_rules(sequences)
-        offsets = np.empty(len(sequences.data) // 2 + len(sequences) + 2, np.int64)
+        offsets = np.empty(len(sequences.data) + 2, np.int64)
         bounds = np.empty(len(sequences) + 1, np.int64)
         _cut(sequences.data, sequences.offsets, offsets, bounds)
         with self._lock:
@@ -59,7 +63,8 @@ google_spacer = cache(GoogleSpacer)
 
 @kernel
 def _cut(text: U8, edges: I64, offsets: Out[I64], bounds: Out[I64]) -> None:
-    """Cut the strings (text, edges) after their spaces, as (text, offsets) with these `bounds`.
+    """Cut the strings (text, edges) after their spaces and before some signs, as (text, offsets)
+    with these `bounds`.
 
     The rules look past a space only from a stop to a digit, as in "No. 5". So there is no cut
     between a stop and what may be a digit or more white space.
@@ -73,6 +78,7 @@ def _cut(text: U8, edges: I64, offsets: Out[I64], bounds: Out[I64]) -> None:
             follows_stop = (before == _STOP) | (follows_stop & _MAY_BE_WHITE[before])
             may_go_on = (byte > _TILDE) | ((byte >= _ZERO) & (byte <= _NINE))
             offsets[unsigned(count + 1)] = position
-            count += (before == _SPACE) & (byte > _SPACE) & ~(follows_stop & may_go_on)
+            opens = (before == _SPACE) & (byte > _SPACE) & ~(follows_stop & may_go_on)
+            count += opens | (_IS_LETTER[before] & _STANDS_ALONE[byte])
         count += end > start
         offsets[count], bounds[sequence + 1] = end, count
