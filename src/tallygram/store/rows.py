@@ -282,7 +282,7 @@ def _pack_lines(
         for line in range(keys.shape[0]):
             key, shift = 0, _KEY_BITS - bits
             while shift >= 0 and position < end:
-                key |= np.int64(new_ids[unsigned(tokens[unsigned(position)])]) << shift
+                key |= int(np.int64(new_ids[unsigned(tokens[unsigned(position)])])) << shift
                 shift, position = shift - bits, position + 1
             keys[line, row] = key
 
