@@ -61,10 +61,14 @@ class NumberedTables(Tables):
         assert [*words, *numbers] == [f"w{len(group.first)}", "count"]
         ids, counts = np.empty(group.rows, np.int32), np.empty(group.rows, np.int64)
         with open(self.path(group.file), "rb") as file:
-            listed = self._words(np.load(file).item())
+            name = np.load(file).item()
             unpack(np.load(file), counts.dtype, 0, ids, less=1)
             unpack(np.load(file), counts.dtype, 0, counts)
-        return [WordColumn(listed, ids)], [counts]
+        return [WordColumn(self._words(name), ids)], [counts]
+
+    def shared_words(self, group: Group) -> str:
+        with open(self.path(group.file), "rb") as file:
+            return str(np.load(file).item())
 
     def _words(self, path: str) -> Strings:
         if (words := self._latest_words.get(path)) is None:

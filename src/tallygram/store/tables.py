@@ -258,6 +258,10 @@ class Tables:
         for groups in parallel_map(lambda pair: self.groups(*pair), placed, workers):
             yield from groups
 
+    def shared_words(self, group: Group) -> str | None:
+        """A name for the group's list of words, if other groups have the very same."""
+        return None
+
     def read(
         self, group: Group, words: Sequence[str], numbers: Sequence[str] = ("count",)
     ) -> tuple[list[WordColumn], list[I64]]:

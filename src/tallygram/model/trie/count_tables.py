@@ -38,7 +38,7 @@ class CountTables:
         self.tables, self.space, self.order, self._advance = tables, space, order, advance
         # The least count in each table that has been read.
         self.least_counts: dict[int, int] = {}
-        self._latest_ids = Strings.of([]), np.empty(0, np.int32)
+        self._shared_ids: dict[str | None, Column] = {}
         words = _merged(tables, _other_words(tables, space, order))
         self.vocabulary = stored_vocabulary(space, words)
         self.bos, self.eos, self.unk = self.vocabulary.find(Strings.of([BOS, EOS, UNK])).tolist()
@@ -85,7 +85,7 @@ class CountTables:
         def read(group: Group) -> int:
             columns, (values,) = self.tables.read(group, names)
             for target, column in zip(words, columns, strict=True):
-                target.put(group.start, self._ids(column.words, order).take(column.indices))
+                target.put(group.start, self._ids(column.words, group).take(column.indices))
             counts.put(group.start, values)
             return group.rows
 
@@ -96,13 +96,14 @@ class CountTables:
         self.least_counts[order] = counts.least
         return words, counts
 
-    def _ids(self, words: Strings, order: int) -> I32:
-        """Tables that are not spelled share one long list of words."""
-        latest, ids = self._latest_ids
-        if words is not latest:
-            if MISSING in (ids := self.vocabulary.find(words)):
-                raise self.inconsistent(order)
-            self._latest_ids = words, ids
+    def _ids(self, words: Strings, group: Group) -> I32:
+        """Tables that are not spelled share long lists of words, so each is looked up once."""
+        if (name := self.tables.shared_words(group)) in self._shared_ids:
+            return self._shared_ids[name].read(0, len(words))
+        if MISSING in (ids := self.vocabulary.find(words)):
+            raise self.inconsistent(len(group.first))
+        if name is not None:
+            self._shared_ids[name] = self.space.stored([ids], np.int32)
         return ids
 
     def inconsistent(self, order: int) -> TallygramError:
