@@ -31,7 +31,7 @@ CALLS = dict.fromkeys(["count", "count_batch", "lookup"], Store) | dict.fromkeys
 
 
 def call(name, *arguments, **options):
-    return pytest.param(name, arguments, options, id=f"{name}{arguments!a}{options!a}"[:70])
+    return pytest.param(name, arguments, options, id=name)
 
 
 def outcome(target, name, *arguments, **options):
