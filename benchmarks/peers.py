@@ -17,6 +17,12 @@ def words(order: int) -> str:
     return ", ".join(f"tokens[{place}] AS w{place}" for place in range(1, order + 1))
 
 
+def shard_fields(shards: str, order: int) -> str:
+    return f"""SELECT string_split(line, '\t') AS fields
+        FROM read_csv('{shards}/{order}-*.gz', columns = {{line: 'VARCHAR'}},
+            delim = '\x01', quote = '', escape = '', header = false, auto_detect = false)"""
+
+
 def duckdb_count(text: str, folder: str) -> None:
     os.mkdir(folder)
     connection = connect()
@@ -52,12 +58,7 @@ def duckdb_google(shards: str, folder: str, *orders: str) -> None:
                             replace(replace(fields[1], '_START_', '<s>'), '_END_', '</s>'), ' '
                         ) AS tokens,
                         string_split(unnest(fields[2:]), ',') AS entry
-                    FROM (
-                        SELECT string_split(line, '\t') AS fields
-                        FROM read_csv('{shards}/{order}-*.gz', columns = {{line: 'VARCHAR'}},
-                            delim = '\x01', quote = '', escape = '', header = false,
-                            auto_detect = false)
-                    )
+                    FROM ({shard_fields(shards, order)})
                 )
                 GROUP BY ALL ORDER BY ALL
             ) TO '{folder}/years{order}.parquet' (COMPRESSION zstd);
@@ -76,12 +77,7 @@ def duckdb_google_totals(shards: str, output: str) -> None:
             SELECT {words(3)}, sum(count)::BIGINT AS count FROM (
                 SELECT string_split(fields[1], ' ') AS tokens,
                     list_sum([split_part(entry, ',', 2)::BIGINT FOR entry IN fields[2:]]) AS count
-                FROM (
-                    SELECT string_split(line, '\t') AS fields
-                    FROM read_csv('{shards}/3-*.gz', columns = {{line: 'VARCHAR'}},
-                        delim = '\x01', quote = '', escape = '', header = false,
-                        auto_detect = false)
-                )
+                FROM ({shard_fields(shards, 3)})
             )
             GROUP BY ALL ORDER BY ALL
         ) TO '{output}' (FORMAT parquet, COMPRESSION zstd)"""

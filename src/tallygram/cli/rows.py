@@ -119,8 +119,10 @@ def _kind(values: Row) -> type | None:
 
 
 def _is_plain_text(values: Row) -> bool:
-    if isinstance(values, Spelled) or _kind(values) is not str:
-        return isinstance(values, Spelled)
+    if isinstance(values, Spelled):
+        return True
+    if _kind(values) is not str:
+        return False
     encoded = "".join(values).encode(errors="surrogatepass")
     return not any(start in encoded for start in _CONTROL_STARTS) or not any(
         map(CONTROL.search, values)

@@ -53,6 +53,5 @@ class IndexedDocuments(NamedTuple):
         """Each one's file, and which record of that file it is, from 1; or 0 for a whole file."""
         names, first_documents, has_records = self.sources
         sources = first_documents.searchsorted(documents, "right") - 1
-        return names.take(sources), (documents - first_documents[sources] + 1) * has_records[
-            sources
-        ]
+        records = documents - first_documents[sources] + 1
+        return names.take(sources), records * has_records[sources]

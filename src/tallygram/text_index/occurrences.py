@@ -67,7 +67,7 @@ class Places:
         check: Callable[[], None],
     ) -> None:
         """`allowed` has a flag for each document."""
-        self._shards, self._documents, self._allowed = files.shards, files.documents, allowed
+        self._shards, self._allowed = files.shards, allowed
         self._ranges = (batch.reshape(-1, RANGE_COLUMNS) for batch in ranges)
         self._files, self._check, self.total = files, check, 0
 
@@ -79,7 +79,7 @@ class Places:
                 places = self._shards.positions(_between(ranges, firsts, start, end))
                 places.sort()  # which makes every later look-up run through memory in order
                 if self._allowed is not None:
-                    places = places[self._allowed[self._documents.at_each(places)]]
+                    places = places[self._allowed[self._files.documents.at_each(places)]]
                 self.total += len(places)
                 yield places
 

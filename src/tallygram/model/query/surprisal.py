@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from tallygram.arrays import I64, offsets_of
+from tallygram.arrays import I64, offsets_of, ranges_of
 from tallygram.errors import check_choice, warn
 from tallygram.execution.budget import worker_count
 from tallygram.execution.tasks import parallel_map
@@ -58,8 +58,7 @@ def surprisals(predictor: Predictor, texts: Strings, split: str | None, bos: boo
     )
     tokens = tokenizer.tokenize_each(sentences)
     scores, lengths = predictor.score(tokens, bos, False), np.diff(tokens.bounds)
-    before = scores.bounds[:-1] + (bos and predictor.uses_bos) - tokens.bounds[:-1]
-    places = np.arange(len(tokens.words)) + before.repeat(lengths)
+    places = ranges_of(scores.bounds[:-1] + (bos and predictor.uses_bos), lengths)
     edges = offsets_of(_token_counts(written, lengths, tokenizer))
     matched, has_tokens = np.zeros(len(edges) - 1, np.int64), edges[:-1] < edges[1:]
     matched[has_tokens] = np.minimum.reduceat(scores.matched[places], edges[:-1][has_tokens])

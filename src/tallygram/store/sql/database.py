@@ -15,7 +15,7 @@ import numpy as np
 
 from tallygram.arrays import F64
 from tallygram.errors import TallygramError
-from tallygram.execution.budget import Budget, worker_count
+from tallygram.execution.budget import worker_count
 from tallygram.files.user_cache import private_temp
 from tallygram.libraries import duckdb, pa
 from tallygram.store.batches import Batches
@@ -23,7 +23,7 @@ from tallygram.store.manifest import TableFile
 from tallygram.store.parts import YEARS
 from tallygram.store.sql.batch_views import rows_of
 from tallygram.store.sql.scans import check_files, fault_in, name_damaged_file, scan
-from tallygram.store.sql.views import catalogue, common_macros
+from tallygram.store.sql.views import catalogue, common_macros, memory_limit
 from tallygram.store.tables import Tables
 
 Parameters = Mapping[str, Any] | Sequence[Any] | None
@@ -129,7 +129,7 @@ class Database:
     def limit_memory(self, memory: int | str | None) -> None:
         """For all of its queries, from now on. What does not fit is spilled."""
         if memory is not None:
-            self._connection.execute(f"SET memory_limit = '{Budget.of(memory).usable}B'")
+            self._connection.execute(memory_limit(memory))
 
     @staticmethod
     def run(cursor: Any, sql: str, params: Parameters = None) -> Any:

@@ -7,12 +7,11 @@ from textwrap import dedent
 from typing import Any
 
 from tallygram.errors import TallygramError
-from tallygram.execution.budget import Budget
 from tallygram.store.batches import Batches
 from tallygram.store.sql.batch_views import rows_of
 from tallygram.store.sql.literals import literal
 from tallygram.store.sql.scans import parquet_scan
-from tallygram.store.sql.views import catalogue, common_macros
+from tallygram.store.sql.views import catalogue, common_macros, memory_limit
 from tallygram.store.tables import Tables
 
 # A parameter, or else what may hold a dollar sign without being one.
@@ -30,7 +29,7 @@ def script(
     memory: int | str | None,
 ) -> str:
     """`query` may be empty. Nothing there checks the files' checksums, as our own views do."""
-    statements = [] if memory is None else [f"SET memory_limit = '{Budget.of(memory).usable}B'"]
+    statements = [] if memory is None else [memory_limit(memory)]
     statements.append(common_macros(tables.manifest))
     for schema, store in ("main", tables), ("reference", reference):
         statements += catalogue(store, schema, partial(_scan, store)) if store else ()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from tallygram.execution.budget import Budget
 from tallygram.store.batches import Batches
 from tallygram.store.manifest import Manifest
 from tallygram.store.parts import TOTALS, YEARS, Scheme
@@ -45,6 +46,10 @@ _WORDS_BY_YEAR = """
         WHERE NOT is_word(w1) AND w1 NOT IN ('<s>', '</s>')
     ) GROUP BY year
 """
+
+
+def memory_limit(memory: int | str) -> str:
+    return f"SET memory_limit = '{Budget.of(memory).usable}B'"
 
 
 def common_macros(manifest: Manifest) -> str:
